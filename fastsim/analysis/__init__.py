@@ -1,0 +1,1 @@
+"""Summaries, comparisons, plots and exports of a stored run. Nothing here imports Numba."""

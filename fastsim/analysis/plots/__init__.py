@@ -1,0 +1,1 @@
+"""Figures, drawn without pyplot so that they leave no global state behind."""

@@ -1,0 +1,182 @@
+"""Rows of results as a terminal table, CSV, JSON or LaTeX."""
+
+import csv
+import io
+import json
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from fastsim.analysis.escaping import latex_text, printable, spreadsheet_text
+from fastsim.errors import InputError
+
+Row = dict[str, Any]
+
+FORMATS = ("table", "csv", "json", "latex")
+PAGE_WIDTH = 120
+
+_GAP = "  "
+_NOTE_COLUMNS = ("note", "reason")
+_NUMBER_FORMATS = {
+    "relative_error": "+.1%",
+    "win_rate": ".1%",
+    "mcse": ".2g",
+    "cv_mcse": ".2g",
+    "seconds_per_fit": ".2g",
+}
+
+
+class Column(NamedTuple):
+    """One column as a reader sees it."""
+
+    name: str
+    entries: list[str]
+    numeric: bool
+
+    @property
+    def width(self) -> int:
+        """The characters that it takes in a terminal."""
+        return max(map(len, [self.name, *self.entries]))
+
+
+class Table(NamedTuple):
+    """Rows laid out for reading: rounded, with long explanations moved to numbered notes."""
+
+    columns: list[Column]
+    notes: list[str]
+    caption: str = ""
+
+    @property
+    def width(self) -> int:
+        """The characters that its rows take in a terminal."""
+        return sum(column.width + len(_GAP) for column in self.columns) - len(_GAP)
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    """Every column of any row; one that early rows lack goes after its neighbour in a later row."""
+    columns: list[str] = []
+    for names in dict.fromkeys(tuple(row) for row in rows):
+        position = 0
+        for name in names:
+            if name not in columns:
+                columns.insert(position, name)
+            position = columns.index(name) + 1
+    return columns
+
+
+def display(value: Any, column: str = "") -> str:
+    """One value as a table shows it; a missing one is a dash."""
+    if _present(value) is None:
+        return "-"
+    if isinstance(value, float):
+        return format(value, _NUMBER_FORMATS.get(column, ".4g"))
+    return printable(str(value))
+
+
+def tabulate(rows: Sequence[Row], names: Sequence[str] | None = None) -> Table:
+    """Lay out the named columns, by default all of them."""
+    columns, notes = [], dict[str, int]()
+    for name in columns_of(rows) if names is None else names:
+        values = [row.get(name) for row in rows]
+        if name not in _NOTE_COLUMNS:
+            numeric = not any(isinstance(value, str) for value in values)
+            columns.append(Column(name, [display(value, name) for value in values], numeric))
+        elif any(values):
+            columns.append(Column(name, [_cite(value, notes) for value in values], numeric=False))
+    return Table(columns, [f"[{number}] {printable(note)}" for note, number in notes.items()])
+
+
+def _cite(text: str | None, notes: dict[str, int]) -> str:
+    """The numbers of the sentences of `text`, each added to `notes` when first seen."""
+    if not text:
+        return ""
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", text)
+    numbers = [notes.setdefault(sentence, len(notes) + 1) for sentence in sentences]
+    return f"[{','.join(map(str, numbers))}]"
+
+
+def render(
+    rows: Sequence[Row],
+    format: str = "table",
+    layout: Callable[[Sequence[Row]], Table] = tabulate,
+) -> str:
+    """`rows` as text with no final newline.
+
+    `csv` and `json` hold every column at full precision; `table` and `latex` hold what `layout`
+    picks. None, NaN and a column that a row lacks are all missing values.
+    """
+    match format:
+        case "table":
+            return _as_text(layout(rows))
+        case "latex":
+            return _as_latex(layout(rows))
+        case "csv":
+            return _as_csv(rows)
+        case "json":
+            return _as_json(rows)
+    raise InputError(f"format = {format!r} is not known; it must be one of {', '.join(FORMATS)}")
+
+
+def _present(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _as_json(rows: Sequence[Row]) -> str:
+    def encodable(value: Any) -> Any:
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    names = columns_of(rows)
+    objects = [json.dumps({name: encodable(row.get(name)) for name in names}) for row in rows]
+    return "[" + ",\n ".join(objects) + "]"
+
+
+def _as_csv(rows: Sequence[Row]) -> str:
+    def field(value: Any) -> Any:
+        return spreadsheet_text(value) if isinstance(value, str) else _present(value)
+
+    names = columns_of(rows)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(field, names))
+    writer.writerows([field(row.get(name)) for name in names] for row in rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def _as_text(table: Table) -> str:
+    def padded(column: Column) -> list[str]:
+        width, pad = column.width, str.rjust if column.numeric else str.ljust
+        return [pad(entry, width) for entry in (column.name, "-" * width, *column.entries)]
+
+    body = [_GAP.join(line).rstrip() for line in zip(*map(padded, table.columns), strict=True)]
+    notes = [textwrap.fill(note, PAGE_WIDTH, subsequent_indent="    ") for note in table.notes]
+    parts = (textwrap.fill(table.caption, PAGE_WIDTH), "\n".join(body), "\n".join(notes))
+    return "\n\n".join(filter(None, parts))
+
+
+def _as_latex(table: Table) -> str:
+    """A tabular that takes the rules of booktabs where the document loads it."""
+    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
+    header = [latex_text(column.name.replace("_", " ")) for column in table.columns]
+    entries = [map(_latex_number if c.numeric else latex_text, c.entries) for c in table.columns]
+    body = [" & ".join(line) + r" \\" for line in zip(*entries, strict=True)]
+    notes = [
+        rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {latex_text(line)}}} \\"
+        for note in (table.caption, *table.notes)
+        for line in textwrap.wrap(note, 80)
+    ]
+    rules = "".join(rf"\providecommand{{\{at}rule}}{{\hline}}" for at in ("top", "mid", "bottom"))
+    head = [rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule", " & ".join(header) + r" \\"]
+    lines = [f"{{{rules}%", *head, r"\midrule", *body, r"\bottomrule", *notes, r"\end{tabular}}"]
+    return "\n".join(lines)
+
+
+def _latex_number(entry: str) -> str:
+    if entry == "-":
+        return "--"
+    digits, _, exponent = entry.partition("e")
+    if not digits[-1:].isdigit() and not digits.endswith("%"):
+        return latex_text(entry)
+    power = rf" \times 10^{{{int(exponent)}}}" if exponent else ""
+    return "$" + digits.replace("%", r"\%") + power + "$"

@@ -1,0 +1,42 @@
+"""Writing a file so that it appears whole or not at all."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+from fastsim.errors import FastsimError, InputError
+
+
+def file_format(path: str | PathLike[str], formats: Sequence[str]) -> str:
+    """The suffix of `path` in lower case and without its dot, which must be one of `formats`."""
+    format = Path(path).suffix.lower().removeprefix(".")
+    if format not in formats:
+        suffixes = " or ".join(f".{name}" for name in formats)
+        raise InputError(f"cannot write {path}: its name must end in {suffixes}")
+    return format
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once the block ends without an exception."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise InputError(f"cannot write {path}: it is a directory")
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        file = partial.open("xb")
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"cannot write {path}: there is no directory {target.parent}") from None
+    except PermissionError:
+        raise InputError(f"cannot write {path}: no permission in {target.parent}") from None
+    try:
+        with file:
+            yield file
+        partial.replace(target)
+    except OSError as error:
+        raise FastsimError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""What large-sample theory says about a cell, with no simulation."""

@@ -1,0 +1,1 @@
+"""The data-generating model in plain NumPy: noise laws, covariances and signals."""

@@ -1,0 +1,206 @@
+"""The covariance Σ of a row of X. Cells share these objects, so each is decomposed once."""
+
+import hashlib
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+AnyArray = TypeVar("AnyArray", bound=np.ndarray)
+
+
+def read_only(array: AnyArray) -> AnyArray:
+    """The array itself, protected because cells share it."""
+    array.flags.writeable = False
+    return array
+
+
+def digest(array: Array) -> str:
+    """A short name for the array's shape and contents."""
+    checksum = hashlib.sha256(np.ascontiguousarray(array, dtype="<f8").data).hexdigest()
+    return f"{'x'.join(map(str, array.shape))}:{checksum[:16]}"
+
+
+class Covariance:
+    """A positive definite p × p matrix. `key` names its value, the same in every process."""
+
+    p: int
+    key: str
+
+    @property
+    def eigenvalues(self) -> Array:
+        """In the order of the columns of `eigenvectors`."""
+        raise NotImplementedError
+
+    @property
+    def eigenvectors(self) -> Array | None:
+        """Orthonormal columns, or None when Σ is diagonal."""
+        raise NotImplementedError
+
+    @property
+    def diagonal(self) -> Array:
+        """The variance of each column of X."""
+        raise NotImplementedError
+
+    def matrix(self) -> Array:
+        """Σ as a p × p array."""
+        raise NotImplementedError
+
+    def multiply(self, x: Array) -> Array:
+        """Σx, along the last axis."""
+        raise NotImplementedError
+
+    def quadratic(self, x: Array) -> Any:
+        """xᵀΣx, along the last axis."""
+        return np.sum(x * self.multiply(x), axis=-1)
+
+    def to_eigenbasis(self, x: Array) -> Array:
+        """The coordinates of x along the eigenvectors, along the last axis."""
+        return x if self.eigenvectors is None else x @ self.eigenvectors
+
+    def symmetric_root(self) -> Array:
+        """Σ^½ as a p × p array."""
+        roots, vectors = np.sqrt(self.eigenvalues), self.eigenvectors
+        return np.diag(roots) if vectors is None else (vectors * roots) @ vectors.T
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Covariance) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __repr__(self) -> str:
+        return self.key
+
+
+class Diagonal(Covariance):
+    """Independent columns with the given variances; all ones is the identity."""
+
+    def __init__(self, values: ArrayLike) -> None:
+        self.values = read_only(np.array(values, dtype=np.float64))
+        self.p = len(self.values)
+        self.key = f"Diagonal({digest(self.values)})"
+
+    @property
+    def eigenvalues(self) -> Array:
+        return self.values
+
+    @property
+    def eigenvectors(self) -> None:
+        return None
+
+    @property
+    def diagonal(self) -> Array:
+        return self.values
+
+    def matrix(self) -> Array:
+        return np.diag(self.values)
+
+    def multiply(self, x: Array) -> Array:
+        return x * self.values
+
+
+class AR1(Covariance):
+    """Σᵢⱼ = rho^|i − j|, whose spectrum has a closed form up to one root per eigenvalue.
+
+    With r = |rho| and φ(θ) = arg(1 − r·e^(−iθ)), the k-th frequency solves (p + 1)θ + 2φ(θ) = kπ.
+    Its eigenvalue is (1 − r²)/|1 − r·e^(iθ)|² and its eigenvector is sin(jθ + φ), j = 1 … p, with
+    alternating signs when rho is negative. Eigenvalues come largest first.
+    """
+
+    def __init__(self, p: int, rho: float) -> None:
+        self.p = int(p)
+        self.rho = float(rho)
+        self.key = f"AR1({self.p}, {self.rho!r})"
+
+    @cached_property
+    def frequencies(self) -> Array:
+        """θ for each eigenvalue. The equation is concave, so Newton from below cannot overshoot."""
+        targets = np.pi * np.arange(1, self.p + 1)
+        theta = (targets - np.pi) / (self.p + 1)
+        for _ in range(100):
+            excess = (self.p + 1) * theta + 2 * self._phase(theta) - targets
+            step = excess / (self.p + self._spectral_density(theta))
+            theta -= step
+            if np.all(np.abs(step) <= 1e-11 * theta):
+                break
+        return read_only(theta)
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        return read_only(self._spectral_density(self.frequencies))
+
+    @cached_property
+    def eigenvectors(self) -> Array:
+        theta = self.frequencies
+        vectors = np.sin(np.arange(1, self.p + 1)[:, None] * theta + self._phase(theta))
+        vectors /= np.sqrt((self.p + self.eigenvalues) / 2)
+        if self.rho < 0:
+            vectors[1::2] *= -1
+        return read_only(vectors)
+
+    @property
+    def diagonal(self) -> Array:
+        return np.ones(self.p)
+
+    def matrix(self) -> Array:
+        lags = np.arange(self.p)
+        return (self.rho**lags)[np.abs(lags[:, None] - lags)]
+
+    def multiply(self, x: Array) -> Array:
+        return self._discounted_sums(x) + self._discounted_sums(x[..., ::-1])[..., ::-1] - x
+
+    def _discounted_sums(self, x: Array) -> Array:
+        """Σ over j ≤ i of rho^(i − j)·xⱼ, doubling the reach at each pass."""
+        sums = np.array(x, dtype=np.float64)
+        reach = 1
+        while reach < self.p and abs(self.rho) ** reach > 1e-18:
+            sums[..., reach:] += self.rho**reach * sums[..., :-reach]
+            reach *= 2
+        return sums
+
+    def _phase(self, theta: Array) -> Array:
+        r = abs(self.rho)
+        return np.arctan2(r * np.sin(theta), 1 - r + 2 * r * np.sin(theta / 2) ** 2)
+
+    def _spectral_density(self, theta: Array) -> Array:
+        r = abs(self.rho)
+        return (1 - r) * (1 + r) / ((1 - r) ** 2 + 4 * r * np.sin(theta / 2) ** 2)
+
+
+class Matrix(Covariance):
+    """Any symmetric positive definite matrix."""
+
+    def __init__(self, array: ArrayLike) -> None:
+        self.array = read_only(np.asarray(array, dtype=np.float64).view())
+        self.p = len(self.array)
+        self.key = f"Matrix({digest(self.array)})"
+
+    @cached_property
+    def _decomposition(self) -> tuple[Array, Array]:
+        from threadpoolctl import threadpool_limits
+
+        # The last digits, and so every draw made in this basis, would depend on the thread count.
+        with threadpool_limits(1):
+            values, vectors = np.linalg.eigh(self.array)
+        return read_only(values), read_only(vectors)
+
+    @property
+    def eigenvalues(self) -> Array:
+        return self._decomposition[0]
+
+    @property
+    def eigenvectors(self) -> Array:
+        return self._decomposition[1]
+
+    @property
+    def diagonal(self) -> Array:
+        return self.array.diagonal().copy()
+
+    def matrix(self) -> Array:
+        return self.array
+
+    def multiply(self, x: Array) -> Array:
+        return x @ self.array

@@ -1,0 +1,227 @@
+"""The typed parts of a study. Each checks its fields and puts them in canonical form."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastsim.errors import InputError
+from fastsim.losses import LOSSES, Loss, Squared
+from fastsim.losses.checks import check_loss
+from fastsim.model.noise import LAWS, NoiseLaw
+from fastsim.penalties import PENALTIES, Penalty
+from fastsim.study import limits
+from fastsim.study.matrices import checked_covariance, read_covariance
+from fastsim.study.values import (
+    Grid,
+    Numbers,
+    Words,
+    choice,
+    choices,
+    flag,
+    points_of,
+    refusal,
+    show,
+)
+
+COVARIANCES = ("identity", "ar1", "file")
+ENTRIES = ("gaussian", "rademacher", "uniform", "student_t")
+SOLVERS = ("auto", "cd", "irls", "cg", "amp")
+
+NUMBERS = {
+    "n": Numbers(1, limits.ROWS, whole=True),
+    "p": Numbers(1, limits.COLUMNS, whole=True),
+    "gamma": Numbers(0, limits.COLUMNS, strict=True),
+    "rho": Numbers(-1, 1, strict=True),
+    "entries_df": Numbers(2, 1e6, strict=True),
+    "density": Numbers(0, 1),
+    "norm": Numbers(0, 1e12),
+    "prior_distance": Numbers(0, 1e12),
+    "scale": Numbers(1e-12, 1e12),
+    "variance": Numbers(1e-24, 1e24),
+    "lam": Numbers(0, 1e30),
+    "lam_tilde": Numbers(0, 1e30),
+}
+
+Component = TypeVar("Component", NoiseLaw, Loss, Penalty)
+
+
+class Part:
+    """One table of a study. Any number in it may be a grid."""
+
+    def settings(self) -> dict[str, Any]:
+        """The table in canonical form: defaults filled in, grids as sorted tuples.
+
+        The order of the keys is the order of the study's axes.
+        """
+        table: dict[str, Any] = {}
+        for key, value in vars(self).items():
+            if isinstance(value, NoiseLaw | Loss | Penalty):
+                table |= {key: value.name, **value.parameters}
+            elif value is not None:
+                table[key] = value
+        return table
+
+    def _set(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    def _check_numbers(self) -> None:
+        given = {key: value for key, value in vars(self).items() if value is not None}
+        self._set(**{key: NUMBERS[key].grid(key, given[key]) for key in given if key in NUMBERS})
+
+    def _require(self, *keys: str, when: bool = True, reason: str = "") -> None:
+        """Exactly one of the keys must be given when the condition holds, and none otherwise."""
+        given = [key for key in keys if getattr(self, key) is not None]
+        if given and not when:
+            raise InputError(f"{given[0]} applies only with {reason}")
+        if len(given) > 1:
+            raise InputError(f"give {' or '.join(given)}, not both")
+        if when and not given:
+            raise InputError(f"{' or '.join(keys)} is needed{reason and ' with ' + reason}")
+
+
+@dataclass(frozen=True, eq=False)
+class Design(Part):
+    """The n × p matrix X = ZΣ^½. Give `p`, or `gamma` for p = round(gamma·n).
+
+    `covariance` is "identity", "ar1" with `rho`, "file" with `path`, or an array: a matrix, or a
+    vector of eigenvalues. `entries` is the law of Z, always with unit variance: "gaussian",
+    "rademacher", "uniform", or "student_t" with `entries_df`.
+    """
+
+    n: Grid
+    p: Grid | None = None
+    gamma: Grid | None = None
+    covariance: str | ArrayLike = "identity"
+    rho: Grid | None = None
+    path: str | PathLike[str] | None = None
+    entries: Words = "gaussian"
+    entries_df: Grid | None = None
+
+    def __post_init__(self) -> None:
+        self._require("n")
+        self._require("p", "gamma")
+        self._check_numbers()
+        self._set(entries=choices("entries", self.entries, ENTRIES))
+        heavy = "student_t" in points_of(self.entries)
+        self._require("entries_df", when=heavy, reason='entries = "student_t"')
+        self._check_covariance()
+
+    @property
+    def array(self) -> np.ndarray | None:
+        """The covariance that was given as a file or an array, if one was."""
+        return self.covariance if isinstance(self.covariance, np.ndarray) else None
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | ({} if self.array is None else {"covariance": "file"})
+
+    def _check_covariance(self) -> None:
+        named = not hasattr(self.covariance, "__len__") or isinstance(self.covariance, str)
+        kind = choice("covariance", self.covariance, COVARIANCES) if named else None
+        self._require("rho", when=kind == "ar1", reason='covariance = "ar1"')
+        self._require("path", when=kind == "file", reason='covariance = "file"')
+        if self.path is not None:
+            # The contents identify a study, not the place that they came from.
+            self._set(covariance=read_covariance(self.path), path=None)
+        else:
+            self._set(covariance=kind or checked_covariance(self.covariance))
+
+
+@dataclass(frozen=True)
+class Signal(Part):
+    """β* and the prior β₀, drawn once per p from the study's seed.
+
+    A share `density` of β* is non-zero (at least one coefficient), with "gaussian" or "constant"
+    `values` and Euclidean `norm`. β₀ lies `prior_distance` away in a uniformly random direction.
+    """
+
+    density: Grid = 0.1
+    norm: Grid = 1.0
+    values: str = "gaussian"
+    prior_distance: Grid = 1.0
+
+    def __post_init__(self) -> None:
+        for key in vars(self):
+            self._require(key)
+        self._check_numbers()
+        self._set(values=choice("values", self.values, ("gaussian", "constant")))
+
+
+@dataclass(frozen=True)
+class Noise(Part):
+    """The noise s·w. Give the `scale` s (1 by default), or the `variance` σₙ² that it should have.
+
+    `winsorize` clips w at ±n^(1/α) when the law's tail index α is below 2.
+    """
+
+    law: NoiseLaw
+    winsorize: bool = False
+    scale: Grid | None = None
+    variance: Grid | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale is None and self.variance is None:
+            self._set(scale=1.0)
+        self._require("scale", "variance")
+        self._check_numbers()
+        self._set(law=_checked("law", self.law, NoiseLaw, LAWS))
+        self._set(winsorize=flag("winsorize", self.winsorize))
+
+
+@dataclass(frozen=True)
+class Estimator(Part):
+    """argmin of mean(loss(y − Xβ)) + lam·penalty(β − c), where c is the "origin" or the "prior".
+
+    `lam_tilde` in place of `lam` adapts the penalty to the noise: lam = lam_tilde·σₙ².
+    """
+
+    loss: Loss = field(default_factory=Squared)
+    penalty: Penalty | None = None
+    lam: Grid | None = None
+    lam_tilde: Grid | None = None
+    center: str = "origin"
+    solver: Words = "auto"
+
+    def __post_init__(self) -> None:
+        self._set(loss=_checked("loss", self.loss, Loss, LOSSES))
+        if self.penalty is not None:
+            self._set(penalty=_checked("penalty", self.penalty, Penalty, PENALTIES))
+        self._require("lam", "lam_tilde", when=self.penalty is not None, reason="a penalty")
+        self._check_numbers()
+        self._set(center=choice("center", self.center, ("origin", "prior")))
+        self._set(solver=choices("solver", self.solver, SOLVERS))
+
+
+def at_point(component: Component, point: Mapping[str, Any]) -> Component:
+    """The law, loss or penalty with each of its parameters at one value."""
+    return type(component)(**{key: point[key] for key in component.parameters})
+
+
+def _checked(key: str, component: Any, base: type, known: Mapping[str, type]) -> Any:
+    """The law, loss or penalty with canonical grids, once it has passed at every point of them."""
+    if not isinstance(component, base) or type(component) is base:
+        examples = ", ".join(f"{kind.__name__}(…)" for kind in known.values())
+        raise refusal(key, component, f"an object such as {examples}")
+    grids = {
+        spec.name: Numbers(whole=spec.type in (int, "int")).grid(
+            spec.name, getattr(component, spec.name)
+        )
+        for spec in dataclasses.fields(component)  # type: ignore[arg-type]
+    }
+    axes = [points_of(grid) for grid in grids.values()]
+    if math.prod(map(len, axes)) > limits.CELLS:
+        raise InputError(f"the grids of {show(list(grids))} make over {limits.CELLS:,} cells")
+    kind: Any = type(component)
+    for values in itertools.product(*axes):
+        single = kind(*values)
+        if isinstance(single, Loss) and not single.is_built_in():
+            check_loss(single)
+        else:
+            single.check()
+    return kind(**grids)

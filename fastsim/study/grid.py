@@ -80,7 +80,9 @@ class _CellMaker:
             variance=variance,
             loss=at_point(estimator.loss, settings),
             penalty=at_point(estimator.penalty, settings) if estimator.penalty else None,
-            lam=settings["lam_tilde"] * variance if "lam_tilde" in settings else settings.get("lam", 0.0),
+            lam=settings["lam_tilde"] * variance
+            if "lam_tilde" in settings
+            else settings.get("lam", 0.0),
             solver=settings["solver"],
         )
 
@@ -137,7 +139,9 @@ def _check_size(study: "Study") -> None:
     widths = {_columns({"n": n, key: value}) for n, value in shapes}
     array = study.design.array
     if array is not None and (wrong := widths - {len(array)}):
-        raise InputError(f"the covariance is for p = {len(array)}, but the design has p = {min(wrong)}")
+        raise InputError(
+            f"the covariance is for p = {len(array)}, but the design has p = {min(wrong)}"
+        )
     signals = math.prod(map(len, swept(study.signal.settings()).values()))
     held = sum(widths) * max(signals, len(points_of(study.design.rho)))
     if held > limits.COLUMNS_IN_ALL:

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
 from fastsim.losses import LOSSES, Loss, Squared
-from fastsim.losses.checks import check_loss
 from fastsim.model.noise import LAWS, NoiseLaw
 from fastsim.penalties import PENALTIES, Penalty
 from fastsim.study import limits
@@ -219,9 +218,5 @@ def _checked(key: str, component: Any, base: type, known: Mapping[str, type]) ->
         raise InputError(f"the grids of {show(list(grids))} make over {limits.CELLS:,} cells")
     kind: Any = type(component)
     for values in itertools.product(*axes):
-        single = kind(*values)
-        if isinstance(single, Loss) and not single.is_built_in():
-            check_loss(single)
-        else:
-            single.check()
+        kind(*values).check()
     return kind(**grids)

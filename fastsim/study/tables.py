@@ -118,7 +118,9 @@ def _unknown_key(typed: str, known: Collection[str]) -> str:
     for name, part in PARTS.items():
         if find(typed, _keys(part)):
             return f"{typed} belongs in [{name}{'.NAME' * (part is Estimator)}]"
-    return f"unknown key {show(typed)}{suggestion(typed, known)}; the keys here are {', '.join(known)}"
+    return (
+        f"unknown key {show(typed)}{suggestion(typed, known)}; the keys here are {', '.join(known)}"
+    )
 
 
 def _keys(kind: type) -> list[str]:

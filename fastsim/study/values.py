@@ -153,7 +153,11 @@ class Numbers:
         if math.isinf(self.low):
             return kind if self.whole else "a finite number"
         low, high = (f"{end:,}" if self.whole else f"{end:g}" for end in (self.low, self.high))
-        return f"{kind} above {low} and below {high}" if self.strict else f"{kind} from {low} to {high}"
+        return (
+            f"{kind} above {low} and below {high}"
+            if self.strict
+            else f"{kind} from {low} to {high}"
+        )
 
 
 def is_list(value: Any) -> bool:

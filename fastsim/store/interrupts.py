@@ -1,0 +1,42 @@
+"""Control over when Ctrl-C and SIGTERM take effect."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Deliver either signal only after the body: h5py swallows an exception raised within it."""
+    received: list[int] = []
+    try:
+        with _handled_by(lambda number, _: received.append(number), SIGNALS):
+            yield
+    finally:
+        for number in received[:1]:
+            signal.raise_signal(number)
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """Make SIGTERM raise KeyboardInterrupt, unless the program has its own use for the signal."""
+    unclaimed = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    with _handled_by(signal.default_int_handler, (signal.SIGTERM,) if unclaimed else ()):
+        yield
+
+
+@contextmanager
+def _handled_by(handler: Callable[..., Any], numbers: tuple[int, ...]) -> Iterator[None]:
+    # Only the main thread receives signals, and a handler set from C cannot be put back.
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    movable = [each for each in numbers if in_main_thread and signal.getsignal(each) is not None]
+    previous = {number: signal.signal(number, handler) for number in movable}
+    try:
+        yield
+    finally:
+        for number, original in previous.items():
+            signal.signal(number, original)

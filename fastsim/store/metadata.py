@@ -1,0 +1,103 @@
+"""A header and a layout as HDF5 attributes and datasets, and back.
+
+Users' text appears only inside values, never as the name of an HDF5 object.
+"""
+
+import json
+import math
+from typing import Any
+
+import h5py
+import msgspec
+import numpy as np
+
+from fastsim.store.arrays import checksum
+from fastsim.store.header import Header, StoredCell
+from fastsim.store.layout import FORMAT_VERSION, Layout, Shard
+
+FORMAT_NAME = "fastsim"
+SIZES = ("cells", "replications", "block_size", "trace_length", "coefficient_count")
+
+
+def write_layout(file: h5py.File, layout: Layout) -> None:
+    """Mark the file as a store of this format, with these sizes."""
+    # Fixed-length text stays out of HDF5's global heap, which hangs the library when damaged.
+    file.attrs["format"] = np.bytes_(FORMAT_NAME)
+    file.attrs["format_version"] = FORMAT_VERSION
+    file.attrs.update({name: getattr(layout, name) for name in SIZES})
+    file.attrs["shard"] = layout.shard
+
+
+def read_layout(file: h5py.File) -> Layout:
+    """The inverse of `write_layout`."""
+    sizes = {name: int(file.attrs[name]) for name in SIZES}
+    return Layout(**sizes, shard=Shard(*file.attrs["shard"].tolist()))
+
+
+def write_header(file: h5py.File, header: Header) -> None:
+    """Fill the group `header` with JSON documents and arrays, each with its checksum."""
+    arrays = {key: part for key, part in header.study_data.items() if isinstance(part, np.ndarray)}
+    documents = {
+        "study": {key: part for key, part in header.study_data.items() if key not in arrays},
+        "cells": [cell._asdict() for cell in header.cells],
+        "axes": header.axes,
+        "provenance": header.provenance,
+        "draws_version": header.draws_version,
+    }
+    group = file.create_group("header")
+    for name, document in documents.items():
+        _put(group, name, np.array([msgspec.json.encode(_standard(document))]))
+    for name, array in arrays.items():
+        _put(group, f"study_arrays/{name}", array)
+    for p, (beta, prior) in header.signals.items():
+        _put(group, f"signals/{p}/beta", beta)
+        _put(group, f"signals/{p}/prior", prior)
+
+
+def read_header(file: h5py.File) -> Header:
+    """The inverse of `write_header`; raises ValueError if a checksum fails."""
+    group = file["header"]
+
+    def document(name: str) -> Any:
+        return json.loads(_get(group[name])[0])
+
+    arrays = {name: _get(dataset) for name, dataset in group.get("study_arrays", {}).items()}
+    signals = group.get("signals", {}).items()
+    return Header(
+        study_data=document("study") | arrays,
+        cells=[_stored_cell(cell) for cell in document("cells")],
+        axes=document("axes"),
+        signals={int(p): (_get(pair["beta"]), _get(pair["prior"])) for p, pair in signals},
+        draws_version=document("draws_version"),
+        provenance=document("provenance"),
+    )
+
+
+def _put(group: h5py.Group, name: str, values: np.ndarray) -> None:
+    group.create_dataset(name, data=values).attrs["crc32"] = checksum(values, 0)
+
+
+def _get(dataset: h5py.Dataset) -> np.ndarray:
+    if dataset.external or dataset.is_virtual:
+        raise ValueError(f"{dataset.name} refers to another file")
+    values = dataset[...]
+    if checksum(values, 0) != dataset.attrs["crc32"]:
+        raise ValueError(f"{dataset.name} fails its checksum")
+    return values
+
+
+def _standard(value: Any) -> Any:
+    """Plain data that standard JSON can hold: infinity becomes 1e999, and NaN will be null."""
+    if isinstance(value, dict):
+        return {key: _standard(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_standard(item) for item in value]
+    if isinstance(value, float) and math.isinf(value):
+        return msgspec.Raw(b"1e999" if value > 0 else b"-1e999")
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _stored_cell(data: dict[str, Any]) -> StoredCell:
+    prediction = data["prediction"].items()
+    restored = {key: math.nan if value is None else value for key, value in prediction}
+    return StoredCell(**data | {"prediction": restored})

@@ -103,10 +103,14 @@ def _symmetric(matrix: Array) -> Array:
 
 
 def _positive_definite(matrix: Array) -> Array:
-    values = np.linalg.eigvalsh(matrix)
-    if not values[0] > 1e-13 * values[-1]:
+    """The margin keeps every eigenvalue positive through the rounding of a decomposition."""
+    shifted = matrix.copy()
+    np.fill_diagonal(shifted, matrix.diagonal() - 1e-13 * np.linalg.norm(matrix))
+    try:
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
         raise InputError(
-            f"the covariance is not positive definite: its eigenvalues run from {values[0]:.3g} to "
-            f"{values[-1]:.3g}, and the least must be over 1e-13 of the greatest"
-        )
+            "the covariance is not positive definite: it has an eigenvalue that is negative, or "
+            "zero to 13 digits; adding a little to its diagonal is the usual repair"
+        ) from None
     return matrix

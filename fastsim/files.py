@@ -40,3 +40,11 @@ def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
         raise FastsimError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def make_directory(path: Path) -> None:
+    """Make the directory, and those above it, unless it exists."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot make the directory {path}: {error.strerror}") from None

@@ -1,0 +1,95 @@
+"""Draws the paper's four figures."""
+
+from collections.abc import Callable
+from functools import partial
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from fastsim.analysis.plots.curves import METRIC_LABELS, axis_label, draw_legend, draw_risk_curve
+from fastsim.analysis.plots.style import COLOURS, GUIDE_COLOUR, new_figure, series_look
+from fastsim.paper.sweep import TRANSFER_RIDGE, Sweep
+from fastsim.study import Estimator
+
+# An estimator keeps its place here, and so its colour and marker, in every figure.
+NAMES = {
+    TRANSFER_RIDGE: "transfer ridge",
+    "ols": "OLS",
+    "ridge": "ridge",
+    "huber": "Huber + ridge",
+    "transfer_lasso": "transfer lasso",
+}
+PRINTED_LOOK = {"color": COLOURS[1], "linestyle": "--"}
+
+
+def risk_against_scale(sweep: Sweep, title: str) -> Figure:
+    """Figures 1, 2 and 4: each estimator's risk as the noise grows."""
+    figure, (axes,) = new_figure()
+    _draw_risks(axes, sweep, "scale")
+    axes.set_title(title)
+    draw_legend(axes, loc="best" if "transfer_lasso" in sweep.study.estimators else "upper left")
+    return figure
+
+
+def theory_against_simulation(sweep: Sweep) -> Figure:
+    """Figure 3: both versions of the ridge formula, and the error of each."""
+    figure, (risks, errors) = new_figure(2, columns=1, size=(6.4, 3.0))
+    _draw_risks(risks, sweep, "variance")
+    variances = sweep.column(TRANSFER_RIDGE, "variance")
+    risks.plot(
+        variances, sweep.formulas["as printed"], label="equation (6) as printed", **PRINTED_LOOK
+    )
+    risks.set(title="Transfer ridge at finite noise: theory and simulation", xlabel="")
+    draw_legend(risks, loc="lower right")
+    _draw_formula_errors(errors, sweep)
+    errors.sharex(risks)
+    return figure
+
+
+def _draw_risks(axes: Axes, sweep: Sweep, x: str) -> None:
+    for index, name in enumerate(NAMES):
+        if name in sweep.study.estimators:
+            label = _label(name, sweep.study.estimators[name])
+            draw_risk_curve(axes, sweep.rows_of(name), x, label, index)
+    floor = rf"floor $q_\Sigma$ = {sweep.floor:.3g}"
+    axes.axhline(sweep.floor, color="black", linestyle=":", linewidth=1, label=floor)
+    axes.set(xscale="log", yscale="log", xlabel=axis_label(x), ylabel=METRIC_LABELS["risk"])
+    # Over many decades minor ticks only clutter, and they are most of the time spent drawing.
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def _draw_formula_errors(axes: Axes, sweep: Sweep) -> None:
+    variances, low, mean, high = (
+        sweep.column(TRANSFER_RIDGE, name) for name in ("variance", "mean_low", "mean", "mean_high")
+    )
+    band = {"color": GUIDE_COLOUR, "alpha": 0.25, "linewidth": 0}
+    axes.fill_between(
+        variances, low / mean - 1, high / mean - 1, label="simulation, 95% interval", **band
+    )
+    for version, look in (
+        ("corrected", series_look(0)),
+        ("as printed", series_look(1) | PRINTED_LOOK),
+    ):
+        label = f"equation (6) {version}: median error {sweep.median_error(version):.3%}"
+        axes.plot(variances, sweep.formula_errors(version), label=label, **look)
+    axes.set(xlabel=axis_label("variance"), ylabel="formula / simulation − 1")
+    axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+    draw_legend(axes, loc="center right")
+
+
+def _label(name: str, estimator: Estimator) -> str:
+    symbols = {"k": "k", "lam": r"\lambda", "lam_tilde": r"\tilde\lambda"}
+    settings = estimator.settings()
+    values = [
+        f"${symbol}$ = {settings[key]:g}" for key, symbol in symbols.items() if key in settings
+    ]
+    return ", ".join([NAMES[name], *values])
+
+
+FIGURES: dict[str, Callable[[Sweep], Figure]] = {
+    "figure1": partial(risk_against_scale, title="Squared loss: a fixed penalty diverges"),
+    "figure2": partial(risk_against_scale, title="Ridge and lasso reach the same floor"),
+    "figure3": theory_against_simulation,
+    "figure4": partial(risk_against_scale, title="Three regimes: divergence, plateau and floor"),
+}

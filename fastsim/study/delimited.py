@@ -174,7 +174,7 @@ def _fault(row: Row, model: Row) -> InputError:
     if model.start < row.start <= model.span.stop:
         return InputError(
             f"line {row.line} has {show(row.text) if row.text else 'an empty cell'} where a number "
-            "should be; write every entry, with one kind of decimal mark and no thousands separators"
+            "should be; write every entry, with one decimal mark and no thousands separators"
         )
     return InputError(
         f"line {row.line} has {len(row.span)} numbers where line {model.line} has "

@@ -1,0 +1,1 @@
+"""Compilation, caching and the numerical primitives that every kernel shares."""

@@ -1,0 +1,135 @@
+"""The three kinds of compiled function: kernels, inline helpers and routines.
+
+A routine is compiled on its own and called through its address. Solvers reach losses, designs and
+samplers that way, so each is compiled once, when first needed, instead of once per combination.
+Routines and their helpers never allocate, which frees them from reference counting.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, event, types
+from numba.extending import intrinsic, register_jitable
+
+from fastsim.jit.cache import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+NO_ALLOCATION = {**OPTIONS, "_nrt": False}
+
+VECTOR = types.float64[::1]
+MATRIX = types.float64[:, ::1]
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python that releases the GIL and is cached on disk."""
+    with caching("kernels") as cache:
+        return cast(Function, numba.njit(nogil=True, cache=cache, **OPTIONS)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so may pass its arrays to routines."""
+    with caching("kernels") as cache:
+        return cast(Function, numba.njit(nogil=True, cache=cache, **NO_ALLOCATION)(function))
+
+
+def inline(function: Function) -> Function:
+    """A helper for kernels, which stays an ordinary function in Python."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+def lean(function: Function) -> Function:
+    """A helper that allocates nothing."""
+    return cast(Function, register_jitable(**NO_ALLOCATION)(function))
+
+
+def ordered(function: Function) -> Function:
+    """A lean function of scalars, always inlined, whose arithmetic keeps the order written."""
+    options = {**NO_ALLOCATION, "fastmath": {"contract"}, "forceinline": True}
+    return cast(Function, register_jitable(**options)(function))
+
+
+class Routine:
+    """A function with a fixed signature, compiled when its address is first asked for.
+
+    `variant` names its cache folder; None keeps it out of the cache, as users' code must be.
+    """
+
+    def __init__(self, function: Callable[..., Any], signature: Any, variant: str | None) -> None:
+        self._function, self._signature, self._variant = function, signature, variant
+        self._compiled: Any = None
+        self._compiling = threading.Lock()
+
+    @property
+    def address(self) -> int:
+        """Where the machine code starts."""
+        with self._compiling:
+            if self._compiled is None:
+                with caching(self._variant or "") as cache:
+                    cache = cache and self._variant is not None
+                    compile_ = numba.cfunc(self._signature, cache=cache, **NO_ALLOCATION)
+                    self._compiled = compile_(self._function)
+        return int(self._compiled.address)
+
+
+class Interface:
+    """A signature that several routines share; `call(address, arguments)` calls one of them."""
+
+    def __init__(self, result: Any, *parameters: Any) -> None:
+        self.signature = result(*parameters)
+        self.call = _caller(self.signature)
+
+    def routine(self, function: Callable[..., Any]) -> Routine:
+        """Decorator for a function that implements the interface."""
+        return Routine(function, self.signature, "routines")
+
+
+def _caller(callee: Any) -> Any:
+    @intrinsic
+    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            given = cgutils.unpack_tuple(builder, values[1])
+            passed = [
+                context.cast(builder, *conversion)
+                for conversion in zip(given, arguments, callee.args, strict=True)
+            ]
+            shape = ir.FunctionType(
+                context.get_value_type(callee.return_type), [value.type for value in passed]
+            )
+            return builder.call(builder.inttoptr(values[0], shape.as_pointer()), passed)
+
+        return callee.return_type(types.int64, arguments), generate
+
+    return call
+
+
+def record_type(record: type, **fields: Any) -> Any:
+    """The Numba type of a NamedTuple class, from its annotations or the types given by name."""
+    scalars = {int: types.int64, float: types.float64, bool: types.boolean}
+    members = [fields.get(name) or scalars[kind] for name, kind in record.__annotations__.items()]
+    return types.BaseTuple.from_types(members, record)
+
+
+@contextmanager
+def on_compile(callback: Callable[[], None]) -> Iterator[None]:
+    """Call `callback` once, when something in the block is compiled and not found in the cache."""
+
+    class Announcer(event.Listener):
+        pending = True
+
+        def on_start(self, _: Any) -> None:
+            if self.pending:
+                self.pending = False
+                callback()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:run_pass", Announcer()):
+        yield

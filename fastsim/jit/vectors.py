@@ -1,0 +1,70 @@
+"""Loops over vectors. Array expressions would allocate, and take far longer to compile."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastsim.jit.compiler import lean
+
+Vector = NDArray[Any]
+Table = NDArray[Any]
+
+LANES = 16
+_MARGIN = 1024
+
+
+def aligned(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, well apart from any other array.
+
+    A vectorised loop falls back to scalar code, which sums in another order, when its arrays lie
+    close together. The margins keep results independent of where the allocator puts them.
+    """
+    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 2 * _MARGIN, dtype=np.uint8)
+    start = _MARGIN - memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@lean
+def padded(size: int) -> int:
+    """The size rounded up to whole SIMD registers."""
+    return (size + LANES - 1) // LANES * LANES
+
+
+@lean
+def dot(x: Vector, y: Vector) -> float:
+    """xᵀy."""
+    total = 0.0
+    for i in range(x.size):
+        total += x[i] * y[i]
+    return total
+
+
+@lean
+def fill(out: Vector, value: float) -> None:
+    """out = value."""
+    for i in range(out.size):
+        out[i] = value
+
+
+@lean
+def assign(out: Vector, factor: float, x: Vector) -> None:
+    """out = factor·x."""
+    for i in range(out.size):
+        out[i] = factor * x[i]
+
+
+@lean
+def add(out: Vector, factor: float, x: Vector) -> None:
+    """out += factor·x."""
+    for i in range(out.size):
+        out[i] += factor * x[i]
+
+
+@lean
+def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
+    """out = a·x + b·y."""
+    for i in range(out.size):
+        out[i] = a * x[i] + b * y[i]

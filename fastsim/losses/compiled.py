@@ -1,0 +1,116 @@
+"""A loss as machine code: for solvers as a `CompiledLoss`, for NumPy arrays as `vectorised`."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numba.core import errors, types
+from numpy.typing import ArrayLike
+
+from fastsim.errors import InputError
+from fastsim.jit.compiler import (
+    VECTOR,
+    Interface,
+    Routine,
+    lean,
+    lean_kernel,
+    record_type,
+)
+from fastsim.jit.vectors import Vector
+from fastsim.losses.base import Loss
+from fastsim.losses.binding import loss_type
+from fastsim.losses.loops import Loop, Sums, run_loop
+from fastsim.losses.squared import Squared
+
+_ARGUMENTS = (types.int64, VECTOR, types.float64, VECTOR, VECTOR)
+_LOOP = Interface(types.UniTuple(types.float64, 2), types.voidptr, *_ARGUMENTS)
+_call = _LOOP.call
+
+
+class CompiledLoss(NamedTuple):
+    """The address of a loss's loops, its parameters, and the two facts that solvers branch on."""
+
+    routine: int
+    parameters: Vector
+    kinked: bool
+    quadratic: bool
+
+
+COMPILED_LOSS = record_type(CompiledLoss, parameters=VECTOR)
+
+
+@functools.cache
+def _routine(loss_class: type[Loss]) -> Routine:
+    signature = _LOOP.signature.return_type(loss_type(loss_class), *_ARGUMENTS)
+    return Routine(run_loop, signature, loss_class.name if loss_class.is_built_in() else None)
+
+
+@functools.lru_cache(maxsize=256)
+def compile_loss(loss: Loss) -> CompiledLoss:
+    """Compile the loss's class if it is new, and bind these parameters to it."""
+    try:
+        address = _routine(type(loss)).address
+    except errors.NumbaError as error:
+        raise InputError(
+            f"the loss {type(loss).__name__} cannot be compiled; its methods may use arithmetic, "
+            f"math and NumPy functions of one number, and each other. Numba says: {error}"
+        ) from error
+    parameters = np.array(list(loss.parameters.values()), dtype=float)
+    return CompiledLoss(address, parameters, bool(loss.kinked), type(loss) is Squared)
+
+
+@lean
+def apply(
+    loss: CompiledLoss, loop: Loop, points: Vector, step: float, first: Vector, second: Vector
+) -> Sums:
+    """Run one of the loss's loops."""
+    return _call(loss.routine, (loss.parameters.ctypes, loop.value, points, step, first, second))
+
+
+@lean_kernel
+def _apply(
+    routine: int,
+    parameters: Vector,
+    loop: int,
+    points: Vector,
+    step: float,
+    first: Vector,
+    second: Vector,
+) -> None:
+    _call(routine, (parameters.ctypes, loop, points, step, first, second))
+
+
+class VectorisedLoss:
+    """A loss's functions on arrays of any shape."""
+
+    def __init__(self, loss: Loss) -> None:
+        self._loss = compile_loss(loss)
+
+    def value(self, residuals: ArrayLike) -> Vector:
+        """L."""
+        return self._run(Loop.VALUE, residuals, 0.0)[0]
+
+    def score(self, residuals: ArrayLike) -> Vector:
+        """L′."""
+        return self._run(Loop.DERIVATIVES, residuals, 0.0)[0]
+
+    def curvature(self, residuals: ArrayLike) -> Vector:
+        """L″."""
+        return self._run(Loop.DERIVATIVES, residuals, 0.0)[1]
+
+    def prox(self, points: ArrayLike, step: float) -> Vector:
+        """The prox of step·L."""
+        return self._run(Loop.PROX, points, step)[0]
+
+    def envelope(self, points: ArrayLike, step: float) -> tuple[Vector, Vector]:
+        """ψ(z) = (z − prox(z))/step, and ψ′(z)."""
+        return self._run(Loop.ENVELOPE, points, step)
+
+    def _run(self, loop: Loop, points: ArrayLike, step: float) -> tuple[Vector, Vector]:
+        flat = np.array(points, dtype=float, order="C").reshape(-1)
+        first, second = np.empty_like(flat), np.empty_like(flat)
+        _apply(*self._loss[:2], loop.value, flat, float(step), first, second)
+        return first.reshape(np.shape(points)), second.reshape(np.shape(points))
+
+
+vectorised = VectorisedLoss

@@ -1,0 +1,109 @@
+"""The loops over residuals that solvers and theory ask of a loss, behind one routine."""
+
+import math
+from enum import IntEnum
+
+from fastsim.jit.compiler import lean
+from fastsim.jit.vectors import Vector
+from fastsim.losses.base import Loss
+
+Sums = tuple[float, float]
+
+
+class Loop(IntEnum):
+    """Each reads `points` and one number, `step`, and fills or reads two more vectors."""
+
+    VALUE = 0
+    PROX = 1
+    DERIVATIVES = 2
+    ENVELOPE = 3
+    ALONG = 4
+    SMOOTHED = 5
+
+
+def run_loop(
+    loss: Loss, loop: int, points: Vector, step: float, first: Vector, second: Vector
+) -> Sums:
+    """Run one loop; compiled once for each loss class."""
+    if loop == Loop.DERIVATIVES.value:
+        return _derivatives(loss, points, step, first, second)
+    if loop == Loop.ALONG.value:
+        return _along(loss, points, step, first)
+    if loop == Loop.ENVELOPE.value:
+        return _envelope(loss, points, step, first, second)
+    if loop == Loop.SMOOTHED.value:
+        return _smoothed(loss, points, step, first, second)
+    total = 0.0
+    for i in range(points.size):
+        first[i] = loss.value(points[i]) if loop == Loop.VALUE.value else loss.prox(points[i], step)
+        total += first[i]
+    return total, 0.0
+
+
+@lean
+def _derivatives(loss: Loss, points: Vector, step: float, score: Vector, curvature: Vector) -> Sums:
+    """Fill L′ and L″; sum the envelope's slope L″/(1 + step·L″), and its square."""
+    total = squares = 0.0
+    for i in range(points.size):
+        point = points[i]
+        score[i] = loss.score(point)
+        curvature[i] = bend = loss.curvature(point)
+        slope = bend / (1 + step * bend)
+        total += slope
+        squares += slope * slope
+    return total, squares
+
+
+@lean
+def _along(loss: Loss, points: Vector, step: float, direction: Vector) -> Sums:
+    """The first two derivatives in `step` of Σ L(points − step·direction)."""
+    slope = bend = 0.0
+    for i in range(points.size):
+        moved = points[i] - step * direction[i]
+        slope -= loss.score(moved) * direction[i]
+        bend += loss.curvature(moved) * direction[i] * direction[i]
+    return slope, bend
+
+
+@lean
+def _envelope(loss: Loss, points: Vector, step: float, score: Vector, slope: Vector) -> Sums:
+    """Fill ψ(z) = (z − prox(z))/step and ψ′(z); sum ψ′ and its square."""
+    total = squares = 0.0
+    rate = 1 / step
+    for i in range(points.size):
+        point = points[i]
+        nearest = loss.prox(point, step)
+        bend = loss.curvature(nearest)
+        # ψ is also L′(prox), which keeps its digits when the prox barely moves the point.
+        far = 2 * abs(nearest) >= abs(point)
+        score[i] = loss.score(nearest) if far else (point - nearest) * rate
+        slope[i] = value = rate if nearest == 0 and bend == 0 else bend / (1 + step * bend)
+        total += value
+        squares += value * value
+    return total, squares
+
+
+@lean
+def _smoothed(loss: Loss, points: Vector, width: float, score: Vector, bend: Vector) -> Sums:
+    """Fill the score of L(z⁺) + L(−z⁻), where z⁺ − z⁻ is the point and z⁺z⁻ = width²/4.
+
+    That function is convex and smooth, and tends to L as the width shrinks. `bend` gets the part
+    of its curvature that comes from L″; the rest, from the corner, is jump·width²/radius³, with
+    half the `jump` from L′(−z⁻) to L′(z⁺) stored after the first `points.size` entries of `bend`.
+    """
+    jump = bend[points.size :]
+    total = 0.0
+    for i in range(points.size):
+        point = points[i]
+        radius = math.sqrt(point * point + width * width)
+        larger = (radius + abs(point)) / 2
+        smaller = width * width / (4 * larger)
+        above, below = (larger, smaller) if point > 0 else (smaller, larger)
+        upper, lower = loss.score(above), loss.score(-below)
+        scale = 1 / radius
+        score[i] = (upper * above + lower * below) * scale
+        curved = loss.curvature(above) * above * above + loss.curvature(-below) * below * below
+        bend[i] = curved * scale * scale
+        jump[i] = (upper - lower) / 2
+        total += jump[i]
+    return total, 0.0

@@ -1,0 +1,1 @@
+"""Compiled random streams, and the noise and matrix entries drawn from them."""

@@ -1,0 +1,135 @@
+"""Draws of each noise law, in float64, each an exact transform of two random words."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numba.core import types
+
+from fastsim.jit.compiler import VECTOR, Interface, Routine, lean_kernel, ordered
+from fastsim.jit.elementary import exp64, expm1_64, log64, sine_and_cosine64
+from fastsim.jit.vectors import Table, Vector
+from fastsim.sampling import streams
+from fastsim.sampling.streams import BATCH, STREAM, Key, next_words, sign, uniform, word
+
+if TYPE_CHECKING:
+    from fastsim.model.noise import NoiseLaw
+
+Word = np.uint64
+Transform = Callable[[Word, Word, float, float], float]
+
+_SAMPLER = Interface(types.int64, STREAM, types.float64, types.float64, VECTOR)
+_sample = _SAMPLER.call
+
+
+@ordered
+def _quarter_sine(fraction: float) -> float:
+    return sine_and_cosine64(fraction * (math.pi / 2))[0]
+
+
+@ordered
+def _projection(bits: Word) -> float:
+    """One coordinate of a uniform point on the unit circle."""
+    return sign(bits) * _quarter_sine(uniform(bits))
+
+
+@ordered
+def _gaussian(radial: Word, angular: Word, _: float, __: float) -> float:
+    return math.sqrt(-2 * log64(uniform(radial))) * _projection(angular)
+
+
+@ordered
+def student_t(radial: Word, angular: Word, df: float, _: float) -> float:
+    """Bailey's polar method, which needs no rejection."""
+    return math.sqrt(df * expm1_64(-2 / df * log64(uniform(radial)))) * _projection(angular)
+
+
+@ordered
+def _pareto(size: Word, _: Word, alpha: float, __: float) -> float:
+    return sign(size) * exp64(-log64(uniform(size)) / alpha)
+
+
+@ordered
+def _laplace(size: Word, _: Word, __: float, ___: float) -> float:
+    return sign(size) * log64(uniform(size))
+
+
+@ordered
+def _stable(angular: Word, radial: Word, alpha: float, _: float) -> float:
+    """Chambers, Mallows and Stuck. The tail comes from angles near π/2, so we draw the gap."""
+    gap = uniform(angular)
+    turn = alpha * (1 - gap)
+    exponential = max(-log64(uniform(radial)), 2.0**-54)
+    bent = _quarter_sine(1 - abs(1 - alpha) * (1 - gap))
+    exponent = (1 - alpha) * log64(bent / exponential) - log64(_quarter_sine(gap))
+    return sign(angular) * _quarter_sine(min(turn, 2 - turn)) * exp64(exponent / alpha)
+
+
+@ordered
+def _contaminated(radial: Word, angular: Word, fraction: float, outlier_scale: float) -> float:
+    """The angle's word is split: half decides whether this is an outlier."""
+    outlier = uniform(angular << Word(32)) <= fraction and fraction > 0
+    angle = angular >> Word(32) << Word(32) | radial & Word(1)
+    return _gaussian(radial, angle, 0.0, 0.0) * (outlier_scale if outlier else 1.0)
+
+
+def batched(transform: Transform) -> Callable[[Vector, float, float, Vector], int]:
+    """The loop that fills an array with a transform's draws."""
+
+    def fill(stream: Vector, first: float, second: float, out: Vector) -> int:
+        for start in range(0, out.size, BATCH // 2):
+            part = out[start : start + BATCH // 2]
+            next_words(stream, 2 * part.size)
+            for i in range(part.size):
+                part[i] = transform(word(stream, i), word(stream, part.size + i), first, second)
+        return out.size
+
+    # Numba names symbols after the function, and equal names from its cache would collide.
+    fill.__qualname__ = f"fill_{transform.__name__}"
+    return fill
+
+
+_TRANSFORMS = {
+    "gaussian": _gaussian,
+    "student_t": student_t,
+    "pareto": _pareto,
+    "laplace": _laplace,
+    "stable": _stable,
+    "contaminated": _contaminated,
+}
+_SAMPLERS = {
+    name: Routine(batched(transform), _SAMPLER.signature, f"noise-{name}")
+    for name, transform in _TRANSFORMS.items()
+}
+
+
+@lean_kernel
+def _draw(
+    sampler: int,
+    parameters: tuple[float, float],
+    clip: float,
+    key: Key,
+    start: int,
+    stream: Vector,
+    out: Table,
+) -> None:
+    for row in range(out.shape[0]):
+        draws = out[row]
+        streams.start(stream, key, start + row)
+        _sample(sampler, (stream, parameters[0], parameters[1], draws))
+        for i in range(draws.size):
+            draws[i] = min(max(draws[i], -clip), clip)
+
+
+def draw_noise(
+    law: "NoiseLaw", n: int, clip: float, seed: int, start: int, stop: int, out: Table | None = None
+) -> Table:
+    """Unit-scale noise clipped to ±clip, one row for each replication from `start` to `stop`."""
+    values = [float(value) for value in law.parameters.values()]
+    key = streams.stream_key(seed, "noise", law.name, values, n)
+    out = np.empty((stop - start, n)) if out is None else out[: stop - start]
+    first, second = [*values, 0.0, 0.0][:2]
+    sampler = _SAMPLERS[law.name].address
+    _draw(sampler, (first, second), float(clip), key, start, streams.new_stream(), out)
+    return out

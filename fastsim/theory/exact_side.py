@@ -1,0 +1,72 @@
+"""The penalty side in closed form: a ridge under any Σ, and an elastic net under a diagonal one."""
+
+import math
+
+import numpy as np
+
+from fastsim.model.covariance import AR1, Covariance
+from fastsim.theory import autoregression
+from fastsim.theory.fixed_point import Outcome, Proxy
+from fastsim.theory.quadrature import Array
+
+
+class RidgeSide:
+    """e = (Σ + l2)⁻¹(noise·Σ^½ζ − l2·Δ), whose moments are sums over the spectrum."""
+
+    def __init__(self, covariance: Covariance, delta: Array) -> None:
+        self._covariance = covariance
+        # AR(1) has a tridiagonal inverse, so its eigenvectors are never formed.
+        self._delta = delta if isinstance(covariance, AR1) else covariance.to_eigenbasis(delta)
+
+    def __call__(self, proxy: Proxy) -> Outcome:
+        eigenvalues = self._covariance.eigenvalues
+        inverse = 1 / (eigenvalues + proxy.l2)
+        kept = eigenvalues * inverse
+        bias_error, bias_l2 = self._bias(proxy.l2)
+        return Outcome(
+            bias_error + proxy.noise**2 * float(kept @ kept),
+            bias_l2 + proxy.noise**2 * float(kept @ inverse),
+            float(kept.sum()),
+        )
+
+    def _bias(self, l2: float) -> tuple[float, float]:
+        """The squared norms of l2·(Σ + l2)⁻¹Δ, under Σ and plain."""
+        if isinstance(self._covariance, AR1):
+            bias = np.empty_like(self._delta)
+            autoregression.damp(
+                self._covariance.rho, l2, self._delta[:, None].copy(), bias[:, None]
+            )
+            return autoregression.quadratic(self._covariance.rho, bias), float(bias @ bias)
+        eigenvalues = self._covariance.eigenvalues
+        squares = (l2 * self._delta / (eigenvalues + l2)) ** 2
+        return float(eigenvalues @ squares), float(squares.sum())
+
+
+class SeparableSide:
+    """Each coordinate is soft-thresholded alone, so its moments are those of a truncated normal."""
+
+    def __init__(self, variances: Array, delta: Array) -> None:
+        # Coordinates with the same variance and the same Δ, such as zero, need one calculation.
+        pairs, self._counts = np.unique(variances + 1j * np.abs(delta), return_counts=True)
+        self._variances, self._delta = pairs.real, pairs.imag
+
+    def __call__(self, proxy: Proxy) -> Outcome:
+        from scipy.special import ndtr
+
+        deviation = proxy.noise * np.sqrt(self._variances)
+        curvature = self._variances + proxy.l2
+        delta = np.array([[1], [-1]]) * self._delta
+        # Row 0 is the event that the estimate is positive, row 1 its mirror image.
+        cut = np.clip((proxy.l1 - self._variances * delta) / deviation, -40, 40)
+        beyond, peak = ndtr(-cut), np.exp(-(cut**2) / 2) / math.sqrt(2 * math.pi)
+        pull = proxy.l1 + proxy.l2 * delta
+        moved = (
+            deviation**2 * (beyond + cut * peak) - 2 * deviation * pull * peak + pull**2 * beyond
+        )
+        at_zero = ndtr(cut[0]) - beyond[1]
+        squares = np.maximum(moved.sum(axis=0) / curvature**2 + at_zero * self._delta**2, 0)
+        return Outcome(
+            float(self._counts @ (self._variances * squares)),
+            float(self._counts @ squares),
+            float(self._counts @ (beyond.sum(axis=0) * self._variances / curvature)),
+        )

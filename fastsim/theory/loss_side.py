@@ -1,0 +1,84 @@
+"""The loss side of the fixed point: (r, b) ↦ (v, t), from the loss's envelope and nothing else.
+
+With z = s·w + r·G and ψ(z) = (z − prox_{bL}(z))/b, the curvature is v = E ψ′(z) and the energy is
+t = E ψ(z)². The names here are spread (r), step (b), curvature (v) and energy (t).
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsim.losses import Loss
+from fastsim.losses.compiled import vectorised
+from fastsim.study import Cell
+from fastsim.theory.quadrature import Array, refine
+from fastsim.theory.residuals import Density, tabulate
+
+_LEAST_SCALE = 1e-50
+
+
+class Scores(NamedTuple):
+    """ψ and ψ′ at the points of a quadrature rule, and the points' masses."""
+
+    values: Array
+    slopes: Array
+    masses: Array
+
+    @property
+    def curvature(self) -> float:
+        """E ψ′."""
+        return float(self.masses @ self.slopes)
+
+    @property
+    def energy(self) -> float:
+        """E ψ²."""
+        return float(self.masses @ self.values**2)
+
+
+class LossSide:
+    """The expectations of one cell's loss under its noise."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._scale = max(cell.scale, _LEAST_SCALE)
+        self._table = tabulate(cell.law, cell.clip, cell.loss.growth)
+        self._envelope = vectorised(cell.loss).envelope
+        self._bends, self._bend_scores = _bends(cell.loss)
+        # The search moves the step far more often than the spread.
+        self._blurred = functools.lru_cache(maxsize=4)(self._table.blurred)
+
+    def scores(self, spread: float, step: float) -> Scores:
+        """The law of ψ(s·w + spread·G)."""
+        return self._under(self._blurred(spread / self._scale), step)
+
+    def noise_scores(self, step: float) -> Scores:
+        """The law of ψ(s·w), to the accuracy that a correction needs."""
+        return self._under(self._blurred(1e-5), step)
+
+    def _under(self, density: Density, step: float) -> Scores:
+        # The prox sends x + step·L′(x) to x, so that is where ψ bends when the score bends at x.
+        points, masses = density.rule((self._bends + step * self._bend_scores) / self._scale)
+        values, slopes = self._envelope(self._scale * points, step)
+        return Scores(values, slopes, masses)
+
+
+@functools.lru_cache(maxsize=256)
+def _bends(loss: Loss) -> tuple[Array, Array]:
+    """Residuals between which the score is smooth and simple, and the score at each."""
+    compiled = vectorised(loss)
+    ladder = 3.0 ** np.arange(-40, 60)
+    corners = np.array(loss.corners, dtype=np.float64)
+    below, above = (
+        refine(
+            np.union1d(sign * ladder, corners[sign * corners > 0]),
+            compiled.curvature,
+            compiled.score,
+            lambda size: 1e-6 * size,
+        )
+        for sign in (-1, 1)
+    )
+    residuals = np.concatenate([below, [-1e-200, 1e-200], above])
+    scores = compiled.score(residuals)
+    chords = np.diff(scores) / np.diff(residuals)
+    bent = np.abs(np.diff(chords)) > 1e-9 * np.abs(scores[1:-1] / residuals[1:-1])
+    return residuals[1:-1][bent], scores[1:-1][bent]

@@ -27,16 +27,11 @@ _LATEX_SYMBOLS = {
     "‖": r"$\|$",
     "²": "$^2$",
     "ₙ": "$_n$",
+    "λ": r"$\lambda$",
+    "Λ": r"$\Lambda$",
 }
-_LATEX_SYMBOLS |= {
-    letter: f"$\\{command}$"
-    for letter, command in zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-        "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma "
-        "tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(),
-        strict=True,
-    )
-}
+# TeX names these letters as Unicode does, but for the spelling of lambda.
+_LATEX_GREEK = "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
 _LATEX_ACCENTS = dict(
     zip(
         "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
@@ -72,7 +67,11 @@ def _latex_character(character: str) -> str:
         return _LATEX_SYMBOLS[character]
     if character.isascii():
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
+    if character in _LATEX_GREEK:
+        name = unicodedata.name(character).split()[-1]
+        return f"$\\{name.title() if character.isupper() else name.lower()}$"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[accent]}{{{letter}}}"
     return f"(U+{ord(character):04X})"

@@ -7,10 +7,13 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastsim.analysis.escaping import latex_text, printable, spreadsheet_text
 from fastsim.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Row = dict[str, Any]
 
@@ -71,7 +74,9 @@ def display(value: Any, column: str = "") -> str:
     if _present(value) is None:
         return "-"
     if isinstance(value, float):
-        return format(value, _NUMBER_FORMATS.get(column, ".4g"))
+        text = format(value, _NUMBER_FORMATS.get(column, ".4g"))
+        # 12350 is both shorter and plainer than 1.235e+04.
+        return f"{float(text):.0f}" if "e+" in text and abs(value) < 1e6 else text
     return printable(str(value))
 
 
@@ -86,6 +91,27 @@ def tabulate(rows: Sequence[Row], names: Sequence[str] | None = None) -> Table:
         elif any(values):
             columns.append(Column(name, [_cite(value, notes) for value in values], numeric=False))
     return Table(columns, [f"[{number}] {printable(note)}" for note, number in notes.items()])
+
+
+def fit_to_page(
+    rows: Sequence[Row],
+    names: Sequence[str],
+    constants: Sequence[str],
+    optional: Sequence[Sequence[str]],
+) -> Table:
+    """Lay out the named columns in `PAGE_WIDTH` characters, as far as that can be done.
+
+    Empty columns are left out, and any of `constants` with one value moves to the caption. Then
+    the `optional` groups of columns are dropped in turn until the rest fit.
+    """
+    fixed = [name for name in constants if len({row[name] for row in rows}) == 1]
+    caption = ", ".join(f"{name} = {display(rows[0][name])}" for name in fixed)
+    filled = [name for name in names if any(row.get(name) is not None for row in rows)]
+    table = tabulate(rows, [name for name in filled if name not in fixed])._replace(caption=caption)
+    for group in optional:
+        if table.width > PAGE_WIDTH:
+            table = table._replace(columns=[c for c in table.columns if c.name not in group])
+    return table
 
 
 def _cite(text: str | None, notes: dict[str, int]) -> str:
@@ -117,6 +143,15 @@ def render(
         case "json":
             return _as_json(rows)
     raise InputError(f"format = {format!r} is not known; it must be one of {', '.join(FORMATS)}")
+
+
+def as_frame(rows: Sequence[Row]) -> "pd.DataFrame":
+    """Rows as a DataFrame, in which a column of numbers stays numeric when all are missing."""
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=columns_of(rows))
+    empty = [name for name in frame.columns if frame[name].isna().all()]
+    return frame.astype({name: float for name in empty if name not in _NOTE_COLUMNS})
 
 
 def _present(value: Any) -> Any:

@@ -80,7 +80,7 @@ def draw_risk_curve(
     _draw_points(axes, positions, means, _interval(rows, "mean"), gid=_MEAN, **look)
     hollow = look | {"markerfacecolor": "white"}
     _draw_points(axes, positions, medians, _interval(rows, "median"), gid=_MEDIAN, **hollow)
-    _cross_unconverged(axes, rows, positions, np.fmax(means, medians))
+    cross_unconverged(axes, rows, positions, np.fmax(means, medians))
     add_legend_entry(axes, label, **look)
 
 
@@ -97,7 +97,7 @@ def draw_ratio_curve(axes: Axes, rows: Sequence[Row], x: str, label: str, index:
         axes.plot(positions, ratios, linewidth=0.9, markersize=3, **look)
     else:
         _draw_points(axes, positions, ratios, bounds, **look)
-    _cross_unconverged(axes, rows, positions, ratios)
+    cross_unconverged(axes, rows, positions, ratios)
     add_legend_entry(axes, label, **look)
 
 
@@ -124,6 +124,8 @@ def draw_legend(target: Figure | Axes, **options: Any) -> None:
     if isinstance(target, Figure):
         inches_each = 0.6 + 0.065 * max(map(len, entries))
         columns = max(1, math.floor(target.get_figwidth() / inches_each))
+        # The legend gets room of its own, rather than squeezing the axes.
+        target.set_figheight(target.get_figheight() + 0.2 * math.ceil(len(entries) / columns))
         options = {"loc": "outside lower center", "ncols": columns} | options
     target.legend(list(entries.values()), list(entries), **options)
 
@@ -143,9 +145,8 @@ def _draw_points(
         )
 
 
-def _cross_unconverged(
-    axes: Axes, rows: Sequence[Row], positions: NDArray, values: NDArray
-) -> None:
+def cross_unconverged(axes: Axes, rows: Sequence[Row], positions: NDArray, values: NDArray) -> None:
+    """Cross the points of the rows that have an unconverged fit."""
     failed = numbers(rows, "unconverged") > 0
     if failed.any():
         axes.plot(positions[failed], values[failed], gid=_UNCONVERGED, **_MARKS[_UNCONVERGED])

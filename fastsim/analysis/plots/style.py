@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from fastsim.files import file_format, replacing
 
@@ -21,7 +22,7 @@ GUIDE_COLOUR = "#666666"
 _SETTINGS = {
     "font.size": 9,
     "axes.titlesize": 9.5,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -29,7 +30,6 @@ _SETTINGS = {
     "axes.formatter.useoffset": False,
     "axes.formatter.use_mathtext": True,
     "axes.formatter.limits": (-4, 5),
-    "axes.formatter.min_exponent": 3,
     "grid.color": "#E6E6E6",
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.3,

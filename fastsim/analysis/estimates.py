@@ -1,0 +1,140 @@
+"""Means and quantiles of a skewed sample, with intervals that cover as often as they claim."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Sample = NDArray[np.float64]
+
+LEVEL = 0.95
+# With fewer, the noise in the fitted slope costs more than the control variate saves.
+MIN_CONTROLLED = 20
+
+
+class Estimate(NamedTuple):
+    """A value and its interval; None stands for what the sample cannot give."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def columns(self, name: str) -> dict[str, float | None]:
+        """The three as the columns `name`, `name_low` and `name_high`."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+class Mean(NamedTuple):
+    """A sample mean, and what its interval needs. `error` is None where it means nothing."""
+
+    value: float
+    error: float | None
+    skewness: float
+    size: int
+
+    def estimate(self, level: float = LEVEL) -> Estimate:
+        """The mean with Student's interval, corrected for skewness by Hall's cubic transformation.
+
+        A low sample mean of a right-skewed risk comes with a low standard error, so the
+        symmetric interval misses the truth mostly on one side, and too often.
+        """
+        if self.error is None:
+            return Estimate(self.value)
+        critical = float(special.stdtrit(self.size - 1, (1 + level) / 2))
+        low, high = (self.value - self.error * self._pivot(z) for z in (critical, -critical))
+        return Estimate(self.value, low, high)
+
+    def _pivot(self, quantile: float) -> float:
+        """The t that solves t + a·t² + a²·t³/3 + a/2 = quantile, with a = skewness/(3√size)."""
+        a = self.skewness / (3 * math.sqrt(self.size))
+        shifted = quantile - a / 2
+        root = math.cbrt(1 + 3 * a * shifted)
+        # (root − 1)/a, in the form that holds at a = 0.
+        return 3 * shifted / (root * root + root + 1)
+
+
+def sample_mean(values: Sample) -> Mean:
+    """The mean of finite `values`, with its Monte Carlo standard error."""
+    count = len(values)
+    least, most = float(values.min()), float(values.max())
+    if least == most:
+        return Mean(least, 0.0 if count > 1 else None, 0.0, count)
+    mean = float(values.mean())
+    # In units of the range, so that cubes neither overflow nor vanish.
+    deviations = values - mean
+    deviations /= most - least
+    second = float(np.einsum("i,i", deviations, deviations)) / count
+    third = float(np.einsum("i,i,i", deviations, deviations, deviations)) / count
+    return Mean(mean, (most - least) * math.sqrt(second / (count - 1)), third / second**1.5, count)
+
+
+def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mean | None:
+    """The mean of `values`, made more precise by a `control` whose exact mean is known.
+
+    Each value is adjusted with the regression slope of all the others. That slope is independent
+    of the value's own control, so the estimate is exactly unbiased, and the adjusted values are
+    out-of-sample residuals, so their spread does not flatter it.
+    """
+    count = len(values)
+    if count < MIN_CONTROLLED:
+        return None
+    if values.min() == values.max():
+        return sample_mean(values)
+    x, y = (control - control.mean()) / control_mean, values - values.mean()
+    with np.errstate(all="ignore"):
+        y *= x
+        x *= x
+        for products in (x, y):
+            products -= products.sum() * (count - 1) / count
+        slopes = np.divide(y, x, out=y)
+        slopes *= np.subtract(control / control_mean, 1, out=x)
+    adjusted = np.subtract(values, slopes, out=slopes)
+    return sample_mean(adjusted) if np.isfinite(adjusted).all() else None
+
+
+def quantile(ordered: Sample, probability: float) -> Estimate:
+    """A quantile of the sorted sample, with an interval that assumes nothing about its law."""
+    positions = _quantile_positions(len(ordered), probability)
+    return Estimate(*(_order_statistic(ordered, position) for position in positions))
+
+
+@functools.cache
+def _quantile_positions(count: int, probability: float) -> tuple[float, float, float]:
+    """Where the estimate and its bounds lie in the sorted sample; NaN if beyond it.
+
+    The number of values below the true quantile is binomial. Inverting its distribution function
+    between whole numbers (Hutson's fractional order statistics) avoids over-coverage.
+    """
+    tail = (1 - LEVEL) / 2
+
+    def lower(share: float) -> float:
+        within_sample = (1 - share) ** count <= tail
+        return float(special.bdtrik(tail, count, share)) if within_sample else math.nan
+
+    return probability * (count - 1), lower(probability), count - 1 - lower(1 - probability)
+
+
+def _order_statistic(ordered: Sample, position: float) -> float | None:
+    if not 0 <= position <= len(ordered) - 1:
+        return None
+    below, above = float(ordered[math.floor(position)]), float(ordered[math.ceil(position)])
+    value = below + (above - below) * (position % 1)
+    return value if math.isfinite(value) else None
+
+
+def has_heavy_tail(ordered: Sample) -> bool:
+    """Whether the largest of the sorted values look drawn from a law with no variance.
+
+    The measure is the generalised Pareto shape of the upper tail, from its L-moments: 0 for an
+    exponential tail, 1/2 where the variance ends, and near 1 when one value dwarfs the others.
+    """
+    size = min(len(ordered) // 3, round(3 * math.sqrt(len(ordered))))
+    if size < 10 or ordered[-1] == ordered[-size - 1]:
+        return False
+    excesses = ordered[-size:] - ordered[-size - 1]
+    shape = 2 - excesses.sum() / (excesses @ np.linspace(-1, 1, size))
+    standard_error_if_exponential = math.sqrt(4 / (3 * size))
+    return bool(shape > min(0.9, max(0.5, 3.5 * standard_error_if_exponential)))

@@ -1,0 +1,67 @@
+"""One row for each cell: its statistics beside its prediction."""
+
+from collections.abc import Iterable, Sequence
+
+from fastsim.analysis.estimates import Estimate, Mean, quantile
+from fastsim.analysis.samples import CellSample, identify, sentence
+from fastsim.analysis.tables import Row, Table, columns_of, fit_to_page
+from fastsim.analysis.verdict import judge
+from fastsim.store.reader import Store
+
+QUANTILES = {"median": 0.5, "q05": 0.05, "q25": 0.25, "q75": 0.75, "q95": 0.95}
+
+
+def summary_rows(store: Store, metric: str, indices: Iterable[int]) -> list[Row]:
+    """The rows of these cells, with one cell's replications in memory at a time."""
+    return [_row(CellSample(store, index, metric)) for index in indices]
+
+
+def summary_table(rows: Sequence[Row]) -> Table:
+    """The columns worth reading at a glance. Quantiles lead if a standard error is missing."""
+    names = columns_of(rows)
+    keys = names[: names.index("replications")]
+    means = ["mean", "mcse", "cv_mean", "cv_mcse"]
+    ending = ["predicted", "relative_error", "verdict", "seconds_per_fit", "note"]
+    optional: list[list[str]] = [["cv_mean", "cv_mcse"], ["q25", "q75"], ["relative_error"]]
+    if any(row["mcse"] is None and row["replications"] > 1 for row in rows):
+        statistics = ["median", "q25", "q75", *means]
+    else:
+        statistics = [*means, "median"]
+    if "solver" not in keys:
+        optional.insert(0, ["seconds_per_fit"])
+    return fit_to_page(
+        rows,
+        [*keys, "replications", "unconverged", *statistics, *ending],
+        constants=["n", "p", "replications", "unconverged"],
+        optional=optional,
+    )
+
+
+def _row(sample: CellSample) -> Row:
+    count = len(sample.values)
+    theory = sample.theory
+    mean, predicted = sample.mean, theory["predicted"]
+    # Before the sorted copy exists, so that it and the control variate's work never coexist.
+    means = _mean_columns(mean, "") | _mean_columns(sample.controlled_mean, "cv_")
+    quantiles: Row = {}
+    for name, probability in QUANTILES.items():
+        quantiles |= quantile(sample.ordered, probability).columns(name)
+    verdict = judge(sample, len(sample.store.cells))
+    return {
+        **identify(sample.cell),
+        "replications": count,
+        "unconverged": int(sample.unconverged.sum()),
+        **means,
+        **quantiles,
+        **theory,
+        "relative_error": mean.value / predicted - 1 if mean and predicted else None,
+        "verdict": verdict.word,
+        "seconds_per_fit": float(sample.store.seconds[sample.index]) / count if count else None,
+        "note": f"{sentence(sample.moments.reason)} {verdict.why}".strip() or None,
+    }
+
+
+def _mean_columns(mean: Mean | None, prefix: str) -> Row:
+    estimate = mean.estimate() if mean else Estimate()
+    head = {f"{prefix}mean": estimate.value, f"{prefix}mcse": mean.error if mean else None}
+    return head | estimate.columns(f"{prefix}mean")

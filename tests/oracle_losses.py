@@ -103,6 +103,8 @@ class Regulariser:
 
     def envelope_hessian(self, z, step):
         share = self.share(z, step)
+        if len(self.weight) == len(z):
+            return np.diag((share == 1) / step)
         direction = (share < 1) * z / np.maximum(self.norms(z), 1e-200)[self.group]
         radial = np.outer(direction, direction) * (self.group[:, None] == self.group)
         return share[:, None] * (np.eye(len(z)) - radial) / step

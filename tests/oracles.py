@@ -15,6 +15,10 @@ from tests.oracle_losses import loss_of, regulariser_of
 CERTIFIED = 1e-12
 
 
+class UncertifiedError(ArithmeticError):
+    """The oracle could not meet the optimality conditions, so it has no answer."""
+
+
 def objective(X, y, loss, penalty, lam, center, coef):
     """(1/n) Σ L(y − X·coef) + lam·R(coef − center)."""
     offset = coef if center is None else coef - center
@@ -106,19 +110,22 @@ class Multipliers:
         self.X, self.y, self.loss, self.regulariser = X, y, loss, regulariser
         self.b = np.array(start, dtype=float)
         self.u, self.v = np.zeros(len(y)), np.zeros(X.shape[1])
+        self.magnitudes = np.abs(X)
         self.column_power = np.mean(X * X, axis=0)
         self.unit = typical_size(y)
         self.slope_unit = float(loss.value(np.float64(self.unit))) / self.unit
 
     def solve(self):
         for round_number in range(60):
-            self.loss_step = self.unit / self.slope_unit * max(0.1 ** (round_number + 2), 1e-13)
+            self.loss_step = self.unit / self.slope_unit * max(0.1 ** (round_number + 6), 1e-13)
             self.norm_step = self.loss_step / self.column_power.mean()
             self.minimise()
             coef, violation = self.update_multipliers()
             if violation < CERTIFIED:
                 return coef
-        raise ArithmeticError(f"the oracle meets the optimality conditions only to {violation:.1e}")
+        raise UncertifiedError(
+            f"the oracle meets the optimality conditions only to {violation:.1e}"
+        )
 
     def loss_terms(self, residual):
         return self.loss.envelope(residual + self.loss_step * self.u, self.loss_step)
@@ -130,7 +137,7 @@ class Multipliers:
     def imbalance(self, b, u, v):
         """The gradient, and its largest entry relative to the terms that cancel in it."""
         gradient = v + self.regulariser.ridge * b - self.X.T @ u / len(u)
-        size = np.abs(self.X).T @ (np.abs(u) + 1e-9 * self.slope_unit) / len(u)
+        size = self.magnitudes.T @ (np.abs(u) + 1e-9 * self.slope_unit) / len(u)
         return gradient, np.max(np.abs(gradient) / np.maximum(size, 1e-200))
 
     def minimise(self):
@@ -180,6 +187,6 @@ class Multipliers:
         coef = z * (1 - self.regulariser.share(z, self.norm_step))
         self.u, _, residual = self.loss_terms(self.residual)
         self.v = self.penalty_slope(self.b)
-        size = np.abs(self.y) + np.abs(self.X) @ np.abs(coef) + self.unit
+        size = np.abs(self.y) + self.magnitudes @ np.abs(coef) + self.unit
         mismatch = np.max(np.abs(self.y - self.X @ coef - residual) / size)
         return coef, max(mismatch, self.imbalance(coef, self.u, self.v)[1])

@@ -38,5 +38,5 @@ def test_the_polish_only_refines_the_answer_of_cvxpy(data, loss):
 
 def test_an_answer_that_is_not_optimal_is_not_certified(data, monkeypatch):
     monkeypatch.setattr(oracles.Multipliers, "advance", lambda *_: False)
-    with pytest.raises(ArithmeticError, match="optimality conditions"):
+    with pytest.raises(oracles.UncertifiedError, match="optimality conditions"):
         oracles.solve(*data, Huber(1.5), Lasso(), 0.05)

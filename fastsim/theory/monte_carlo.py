@@ -15,7 +15,6 @@ from fastsim.theory.fixed_point import Equations, Outcome, Search, State
 from fastsim.theory.quadrature import Array
 from fastsim.theory.sampled_side import Batch, SampledSide, geometry_of
 
-_SEARCH_TOLERANCE = 3e-3
 _FEWEST_BATCHES, _MOST_BATCHES = 4, 32
 _DIFFERENCE = 0.02
 
@@ -28,10 +27,12 @@ class MonteCarlo:
         self._delta, self._seed = cell.delta, seed
         self._pilot = SampledSide(self._geometry, self._batch(0), self._delta)
         self._batches_used = 0
+        # Degrees of freedom of p and of n must not pass for equal.
+        self._tolerance = min(max(abs(1 - cell.p / cell.n) / 10, 2e-4), 3e-3)
 
     def search(self, equations: Equations, start: State) -> State:
         """The fixed point on the first batch alone."""
-        return Search(equations, self._pilot, _SEARCH_TOLERANCE).solve(start)[0]
+        return Search(equations, self._pilot, self._tolerance).solve(start)[0]
 
     def estimate(self, equations: Equations, state: State, goal: float) -> tuple[Outcome, float]:
         """The outcome near `state` and the standard error of its prediction error.

@@ -86,7 +86,7 @@ def _mean_outcome(cell: Cell, seed: int) -> tuple[Outcome, float]:
     sampler = None if side else MonteCarlo(cell, seed)
     # A diagonal Σ and a plain lasso stand in for the rest until the search is close.
     side = side or SeparableSide(cell.covariance.diagonal, cell.delta)
-    search = Search(equations, side, 0.1 if sampler else _TOLERANCE)
+    search = Search(equations, side, 1e-4 if sampler else _TOLERANCE)
     state, outcome = search.solve(_first_guess(cell))
     total, variance = np.zeros(3), 0.0
     for ratio, weight in _energy_rule(cell, equations, state):

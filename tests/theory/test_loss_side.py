@@ -17,13 +17,16 @@ DRAWS = {
     Stable(1): lambda rng: rng.standard_cauchy(COUNT),
     Pareto(0.5): lambda rng: (1 + rng.pareto(0.5, COUNT)) * rng.choice([-1, 1], COUNT),
     Laplace(): lambda rng: rng.laplace(size=COUNT),
-    Contaminated(0.2, 1e-3): lambda rng: rng.normal(size=COUNT)
-    * rng.choice([1, 1e-3], COUNT, p=[0.8, 0.2]),
+    Contaminated(0.2, 1e-3): lambda rng: (
+        rng.normal(size=COUNT) * rng.choice([1, 1e-3], COUNT, p=[0.8, 0.2])
+    ),
 }
 
 
 @pytest.mark.parametrize("law", DRAWS, ids=repr)
-@pytest.mark.parametrize("loss", [Huber(0.7), Absolute(), Quantile(0.8), LogCosh(), Power(1.3)], ids=repr)
+@pytest.mark.parametrize(
+    "loss", [Huber(0.7), Absolute(), Quantile(0.8), LogCosh(), Power(1.3)], ids=repr
+)
 def test_expectations_match_sampling(loss, law):
     cell = cell_of(20, 5, loss, law=law, winsorize=True, scale=0.5)
     rng = np.random.default_rng(0)
@@ -38,7 +41,9 @@ def test_expectations_match_sampling(loss, law):
     assert deviations(LossSide(cell).scores(0.2, 0.7)) > 4.5
 
 
-@pytest.mark.parametrize("law", [StudentT(0.5), Stable(1.5), Pareto(1.5), Pareto(900), Laplace()], ids=repr)
+@pytest.mark.parametrize(
+    "law", [StudentT(0.5), Stable(1.5), Pareto(1.5), Pareto(900), Laplace()], ids=repr
+)
 @pytest.mark.parametrize("spread", [1e-12, 1e-4, 0.3, 50, 1e9])
 def test_the_residual_law_has_the_right_mass_and_variance(law, spread):
     cell = cell_of(law=law, winsorize=True)
@@ -66,7 +71,9 @@ def test_a_users_loss_needs_no_prox_and_no_corners():
 def test_the_energy_rule_averages_like_sampled_noise_vectors():
     cell = cell_of(101, 50, law=StudentT(1.5), winsorize=True)
     ratios, weights = energy_ratios(LossSide(cell).noise_scores(1.0), cell.n)
-    noise = np.clip(np.random.default_rng(0).standard_t(1.5, (40_000, cell.n)), -cell.clip, cell.clip)
+    noise = np.clip(
+        np.random.default_rng(0).standard_t(1.5, (40_000, cell.n)), -cell.clip, cell.clip
+    )
     roots = np.sqrt(np.mean(noise**2, axis=1) / cell.variance)
     allowed = 4 * roots.std() / math.sqrt(len(roots))
     assert [weights.sum(), weights @ ratios] == pytest.approx([1, 1], rel=1e-6)

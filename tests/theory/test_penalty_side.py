@@ -70,7 +70,8 @@ def test_sampled_minimisers_against_a_convex_solver(covariance, group_size):
 
 
 @pytest.mark.parametrize(
-    ("p", "penalty", "lam"), [(100, Lasso(), 0.1), (400, Lasso(), 0.01), (100, ElasticNet(0.5), 0.3)]
+    ("p", "penalty", "lam"),
+    [(100, Lasso(), 0.1), (400, Lasso(), 0.01), (100, ElasticNet(0.5), 0.3)],
 )
 def test_the_standard_error_is_honest(p, penalty, lam):
     """A correlation of 1e-9 forces sampling, while the identity has the same answer exactly."""

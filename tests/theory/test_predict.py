@@ -74,7 +74,9 @@ def test_heavy_tails_average_the_lasso_over_the_noise_energy():
 
 
 def test_other_cells_change_nothing():
-    study = study_of(penalty=Lasso(), lam=[0.01, 0.1, 1], rho=0.5, law=StudentT(1.5), winsorize=True)
+    study = study_of(
+        penalty=Lasso(), lam=[0.01, 0.1, 1], rho=0.5, law=StudentT(1.5), winsorize=True
+    )
     forwards = predict_cells(study.cells, 1)
     assert predict_cells(study.cells[::-1], 1)[::-1] == forwards
     assert predict_cells(study.cells[1:2], 1) == forwards[1:2]

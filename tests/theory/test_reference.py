@@ -53,7 +53,9 @@ def test_huber_has_its_classical_efficiency():
 
 def test_least_squares_overtakes_the_absolute_loss_under_laplace_noise():
     def advantage(p):
-        errors = [error_of(10_000, round(p), loss, law=Laplace()) for loss in (Squared(), Absolute())]
+        errors = [
+            error_of(10_000, round(p), loss, law=Laplace()) for loss in (Squared(), Absolute())
+        ]
         return errors[0] - errors[1]
 
     assert brentq(advantage, 1000, 5000, xtol=1) / 10_000 == pytest.approx(0.295, abs=1e-3)

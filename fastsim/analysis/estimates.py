@@ -83,16 +83,25 @@ def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mea
         return None
     if values.min() == values.max():
         return sample_mean(values)
-    x, y = (control - control.mean()) / control_mean, values - values.mean()
-    with np.errstate(all="ignore"):
-        y *= x
-        x *= x
-        for products in (x, y):
-            products -= products.sum() * (count - 1) / count
-        slopes = np.divide(y, x, out=y)
-        slopes *= np.subtract(control / control_mean, 1, out=x)
-    adjusted = np.subtract(values, slopes, out=slopes)
+    adjusted = _slopes_of_the_others(control, values)
+    adjusted *= control_mean - control
+    adjusted += values
     return sample_mean(adjusted) if np.isfinite(adjusted).all() else None
+
+
+def _slopes_of_the_others(x: Sample, y: Sample) -> Sample:
+    """The least-squares slope of y on x with each point left out in turn.
+
+    Leaving a point out takes count/(count − 1) times its own term from each centred sum. The work
+    is done in place, because a sample can be a good part of the memory.
+    """
+    squares, products = x - x.mean(), y - y.mean()
+    products *= squares
+    squares *= squares
+    for terms in (squares, products):
+        terms -= terms.sum() * (len(x) - 1) / len(x)
+    with np.errstate(all="ignore"):
+        return np.divide(products, squares, out=products)
 
 
 def quantile(ordered: Sample, probability: float) -> Estimate:

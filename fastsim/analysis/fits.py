@@ -1,11 +1,15 @@
 """One row for each fit: as a file of any size, or as a DataFrame."""
 
+import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 
 from fastsim.analysis.escaping import spreadsheet_text
 from fastsim.analysis.samples import identify
@@ -17,8 +21,9 @@ from fastsim.store.reader import Store
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH_ROWS = 1 << 17
+BATCH_ROWS = 1 << 16
 
+_MAX_THREADS = 4
 _FIELDS = ("risk", "l2_error", "noise_energy", "iterations", "status")
 _COLUMNS = pa.schema(
     {
@@ -36,27 +41,39 @@ def export(store: Store, path: str | PathLike[str]) -> None:
     """Write CSV or Parquet, as the suffix says, a batch of rows at a time."""
     as_csv = file_format(path, ("csv", "parquet")) == "csv"
     cells = _cell_table(store, for_spreadsheet=as_csv)
-    schema = _schema(cells)
     with replacing(path) as file:
-        if as_csv:
-            from pyarrow.csv import CSVWriter
-
-            writer = CSVWriter(file, schema)
-        else:
-            from pyarrow.parquet import ParquetWriter
-
-            # Results never repeat, so a dictionary of them would be built only to be abandoned.
-            repeating = [*cells.column_names, "iterations", "status"]
-            writer = ParquetWriter(file, schema, use_dictionary=repeating)
-        with writer:
-            for batch in _batches(store, cells):
-                writer.write_batch(batch)
+        write = _write_csv if as_csv else _write_parquet
+        write(file, _schema(cells), _batches(store, cells))
 
 
 def to_frame(store: Store) -> "pd.DataFrame":
     """Every fit, in the columns of an export."""
     cells = _cell_table(store, for_spreadsheet=False)
     return pa.Table.from_batches(_batches(store, cells), _schema(cells)).to_pandas()
+
+
+def _write_csv(file: BinaryIO, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
+    """Nearly all the time goes on spelling out numbers, so a few batches are spelt at once."""
+    file.write(_csv_text(schema.empty_table(), header=True))
+    threads = min(pa.cpu_count(), _MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        while group := list(itertools.islice(batches, threads)):
+            file.writelines(pool.map(_csv_text, group))
+
+
+def _csv_text(rows: pa.RecordBatch | pa.Table, header: bool = False) -> pa.Buffer:
+    text = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=header))
+    return text.getvalue()
+
+
+def _write_parquet(file: BinaryIO, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
+    # A dictionary of values that never repeat would be built only to be abandoned.
+    distinct = ("replication", "risk", "l2_error", "noise_energy")
+    repeating = [name for name in schema.names if name not in distinct]
+    with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
 
 
 def _cell_table(store: Store, for_spreadsheet: bool) -> pa.RecordBatch:

@@ -44,10 +44,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def progress(store: Store) -> str:
-    """The store's name and size, in one line."""
+    """The numbers of cells and replications."""
     planned = counted(store.replications, "replication")
     done = planned if store.completed == store.replications else f"{store.completed:,} of {planned}"
-    return f"{store.path.name}: {counted(len(store.cells), 'cell')}, {done}"
+    return f"{counted(len(store.cells), 'cell')}, {done}"
 
 
 def store_warnings(store: Store) -> list[str]:

@@ -127,12 +127,15 @@ class Results:
         export(self.store, self._destination(path))
 
     def __repr__(self) -> str:
-        return f"<Results {progress(self.store)}; estimators {', '.join(self.estimators)}>"
+        return f"<Results {self._heading()}; estimators {', '.join(self.estimators)}>"
 
     def _repr_html_(self) -> str:
         from fastsim.analysis.report import fill_template
 
-        return fill_template("notebook.html", heading=progress(self.store), table=self._preview())
+        return fill_template("notebook.html", heading=self._heading(), table=self._preview())
+
+    def _heading(self) -> str:
+        return f"{self.store.path.name}: {progress(self.store)}"
 
     def _preview(self) -> Table:
         """The summary of a few cells from across the study, so that it stays quick."""

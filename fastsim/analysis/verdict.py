@@ -17,6 +17,8 @@ MAX_RELATIVE_ERROR = 0.15
 MIN_REPLICATIONS = 20
 
 UNCONVERGED = "Some fits did not converge; every statistic includes them as they stopped."
+_FEW_DEGREES = "The fit leaves too few residual degrees of freedom for a large-n prediction."
+_NEAR_THRESHOLD = "The risk varies as near the threshold of exact recovery, where bias is large."
 
 
 class Verdict(NamedTuple):
@@ -40,15 +42,17 @@ def judge(sample: CellSample, cells: int) -> Verdict:
         return Verdict("no prediction", sentence(sample.cell.prediction["reason"]))
     if not sample.moments.has_variance:
         return Verdict("inconclusive")
-    if why := _corner(sample.cell):
-        return Verdict("inconclusive", why)
     if mean.size < MIN_REPLICATIONS:
         return Verdict("inconclusive", f"A verdict needs {MIN_REPLICATIONS} replications or more.")
+    if _size_allowance(sample.cell) > MAX_ALLOWANCE:
+        return Verdict("inconclusive", _FEW_DEGREES)
+    if _recovery_allowance(sample.cell, mean) > MAX_ALLOWANCE:
+        return Verdict("inconclusive", _NEAR_THRESHOLD)
     return _test(sample, mean, predicted, cells)
 
 
-def finite_size_allowance(cell: StoredCell) -> float:
-    """The relative bias that the prediction may have at the cell's n and p."""
+def _size_allowance(cell: StoredCell) -> float:
+    """The relative bias that any prediction may have at the cell's n and p."""
     n, p = cell.description["n"], cell.description["p"]
     slack = n - cell.prediction["degrees_of_freedom"]
     if cell.description["l1"] == 0:
@@ -57,19 +61,18 @@ def finite_size_allowance(cell: StoredCell) -> float:
     return BIAS_FACTOR / slack if slack > 0 else math.inf
 
 
-def _corner(cell: StoredCell) -> str:
-    """Why the large-n limit is no guide to this cell; nothing if it is one."""
-    description, prediction = cell.description, cell.prediction
-    if finite_size_allowance(cell) > MAX_ALLOWANCE:
-        return (
-            f"The fit leaves under {BIAS_FACTOR / MAX_ALLOWANCE:g} residual degrees of freedom, "
-            "too few for a large-n prediction."
-        )
-    selects = description["l1"] > 0 and description["p"] > description["n"]
-    saturated = prediction["degrees_of_freedom"] > 0.6 * description["n"]
-    if selects and saturated and prediction["prediction_error"] < 0.2 * prediction["floor"]:
-        return "The fit is near the threshold of exact recovery, where finite-size bias is large."
-    return ""
+def _recovery_allowance(cell: StoredCell, mean: Mean) -> float:
+    """The further relative bias of a wide fit that selects columns.
+
+    Towards the threshold of exact recovery the risk swings from design to design, and its mean
+    exceeds the limit by about half its squared coefficient of variation. A fit that keeps very few
+    columns also varies, but is far from that threshold.
+    """
+    n, p = cell.description["n"], cell.description["p"]
+    if cell.description["l1"] == 0 or p <= n or not (mean.error and mean.value):
+        return 0.0
+    nearness = min(1.0, 10 * cell.prediction["degrees_of_freedom"] / n)
+    return nearness * mean.size * (mean.error / mean.value) ** 2
 
 
 def _test(sample: CellSample, mean: Mean, predicted: float, cells: int) -> Verdict:
@@ -77,7 +80,8 @@ def _test(sample: CellSample, mean: Mean, predicted: float, cells: int) -> Verdi
     error = math.hypot(mean.error or 0.0, own_error)
     _, low, high = mean._replace(error=error).estimate(1 - FALSE_ALARM_RATE / cells)
     assert low is not None and high is not None
-    margin = predicted * (finite_size_allowance(sample.cell) + sample.store.study_data["tol"])
+    allowance = _size_allowance(sample.cell) + _recovery_allowance(sample.cell, mean)
+    margin = predicted * (allowance + sample.store.study_data["tol"])
     if low - margin <= predicted <= high + margin:
         if error > MAX_RELATIVE_ERROR * predicted:
             return Verdict("inconclusive", "The mean is too imprecise; run more replications.")

@@ -119,6 +119,17 @@ def test_verdicts(tmp_path, sizes, count, predicted, prediction, verdict):
     assert bool(row["note"]) == (verdict not in ("agrees", "disagrees"))
 
 
+@pytest.mark.parametrize(
+    ("p", "spread", "verdict"),
+    [(600, 1.5, "inconclusive"), (600, 0.8, "agrees"), (100, 0.8, "disagrees")],
+)
+def test_a_wide_lasso_is_allowed_the_bias_that_its_spread_implies(tmp_path, p, spread, verdict):
+    study = study_of({"lasso": Estimator(penalty=Lasso(), lam=0.01)}, n=200, p=p)
+    risk = skewed(0, 5000) ** spread
+    row = only_row(tmp_path, study, risk, risk.mean() / 1.12, {"degrees_of_freedom": 80.0})
+    assert row["verdict"] == verdict
+
+
 def test_the_verdict_allows_for_the_number_of_cells(tmp_path):
     study = study_of({"ridge": Estimator(penalty=Ridge(), lam={"linspace": [1, 2, 500]})})
     summary = results_of(tmp_path, study, skewed(1, (500, 200))).summary()

@@ -53,10 +53,11 @@ def check_destination(path: Path) -> None:
 
 def check_room(path: Path, needed: int) -> None:
     """Refuse a new file of `needed` bytes that the disk cannot hold."""
-    if needed > (free := free_space(path)):
+    free = free_space(path)
+    if needed > free:
         raise FastsimError(
-            f"there is no space for {path}: it needs {format_bytes(needed)}, and the disk has "
-            f"{format_bytes(free)} free. Make room and repeat the command"
+            f"not enough disk space for {path}: it needs {format_bytes(needed)}, and "
+            f"{format_bytes(free)} is free. Make room and repeat the command, or store less"
         )
 
 

@@ -21,6 +21,14 @@ class StoredCell(NamedTuple):
     description: dict[str, Any]
     prediction: dict[str, Any]
     route: dict[str, Any]
+    signal: int = 0  # its place in `Header.signals`
+
+
+class Signal(NamedTuple):
+    """The true coefficients β* and the prior β₀."""
+
+    beta: np.ndarray
+    prior: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,8 @@ class Header:
     study_data: dict[str, Any]
     cells: list[StoredCell]
     axes: dict[str, dict[str, list[Any]]]  # estimator -> swept key -> sorted values
-    signals: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # p -> β*, β₀
+    signals: list[Signal] = field(default_factory=list)
+    covariance: np.ndarray | None = None  # where the study gave one as a file or an array
     draws_version: int = 0
     provenance: dict[str, str] = field(default_factory=describe_environment)
 
@@ -39,16 +48,18 @@ def study_header(
     study: "Study", predictions: Sequence[Any], routes: Sequence[Any], draws_version: int
 ) -> Header:
     """The header of a study, given a prediction and a route (named tuples) for each cell."""
-    cells = [
-        StoredCell(
-            cell.estimator, cell.point, cell.describe(), prediction._asdict(), route._asdict()
-        )
-        for cell, prediction, route in zip(study.cells, predictions, routes, strict=True)
-    ]
+    cells: list[StoredCell] = []
+    signals: list[Signal] = []
+    signal_index: dict[tuple[Any, ...], int] = {}
+    for cell, prediction, route in zip(study.cells, predictions, routes, strict=True):
+        key = (cell.p, *(cell.settings[name] for name in study.signal.settings()))
+        if signal_index.setdefault(key, len(signals)) == len(signals):
+            signals.append(Signal(cell.beta, cell.prior))
+        plain = cell.describe(), prediction._asdict(), route._asdict()
+        cells.append(StoredCell(cell.estimator, cell.point, *plain, signal_index[key]))
     names = dict.fromkeys(cell.estimator for cell in cells)
     axes = {name: {key: list(grid) for key, grid in study.axes(name).items()} for name in names}
-    signals = {cell.p: (cell.beta, cell.prior) for cell in study.cells}
-    return Header(study.to_data(), cells, axes, signals, draws_version)
+    return Header(study.to_data(), cells, axes, signals, study.covariance_array, draws_version)
 
 
 def study_layout(study: "Study", block_size: int, shard: Shard) -> Layout:

@@ -1,5 +1,6 @@
 """Control over when Ctrl-C and SIGTERM take effect."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -24,8 +25,15 @@ def interrupts_deferred() -> Iterator[None]:
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
     """Make SIGTERM raise KeyboardInterrupt, unless the program has its own use for the signal."""
+    owner = os.getpid()
+
+    def interrupt(number: int, frame: object) -> None:
+        if os.getpid() == owner:
+            raise KeyboardInterrupt
+        os._exit(128 + number)  # A forked worker inherits this handler, and must still die.
+
     unclaimed = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    with _handled_by(signal.default_int_handler, (signal.SIGTERM,) if unclaimed else ()):
+    with _handled_by(interrupt, (signal.SIGTERM,) if unclaimed else ()):
         yield
 
 

@@ -92,6 +92,10 @@ class Layout:
         """The number of blocks; the last may be short."""
         return -(-self.rows // self.block_size)
 
+    def block_lengths(self) -> np.ndarray:
+        """The number of rows in each block."""
+        return np.minimum(self.block_size, self.rows - self.block_size * np.arange(self.blocks))
+
     def rows_of(self, blocks: range) -> range:
         """The rows of consecutive blocks."""
         return range(self.rows)[blocks.start * self.block_size : blocks.stop * self.block_size]

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from fastsim.store.arrays import checksum
-from fastsim.store.header import Header, StoredCell
+from fastsim.store.header import Header, Signal, StoredCell
 from fastsim.store.layout import FORMAT_VERSION, Layout, Shard
 
 FORMAT_NAME = "fastsim"
@@ -34,11 +34,10 @@ def read_layout(file: h5py.File) -> Layout:
     return Layout(**sizes, shard=Shard(*file.attrs["shard"].tolist()))
 
 
-def write_header(file: h5py.File, header: Header) -> None:
+def write_header(file: h5py.File, header: Header, replications: int) -> None:
     """Fill the group `header` with JSON documents and arrays, each with its checksum."""
-    arrays = {key: part for key, part in header.study_data.items() if isinstance(part, np.ndarray)}
     documents = {
-        "study": {key: part for key, part in header.study_data.items() if key not in arrays},
+        "study": header.study_data | {"replications": replications},
         "cells": [cell._asdict() for cell in header.cells],
         "axes": header.axes,
         "provenance": header.provenance,
@@ -47,11 +46,11 @@ def write_header(file: h5py.File, header: Header) -> None:
     group = file.create_group("header")
     for name, document in documents.items():
         _put(group, name, np.array([msgspec.json.encode(_standard(document))]))
-    for name, array in arrays.items():
-        _put(group, f"study_arrays/{name}", array)
-    for p, (beta, prior) in header.signals.items():
-        _put(group, f"signals/{p}/beta", beta)
-        _put(group, f"signals/{p}/prior", prior)
+    if header.covariance is not None:
+        _put(group, "covariance", header.covariance)
+    signals = group.create_group("signals")
+    for index, signal in enumerate(header.signals):
+        _put(signals, str(index), np.array(signal))
 
 
 def read_header(file: h5py.File) -> Header:
@@ -61,13 +60,13 @@ def read_header(file: h5py.File) -> Header:
     def document(name: str) -> Any:
         return json.loads(_get(group[name])[0])
 
-    arrays = {name: _get(dataset) for name, dataset in group.get("study_arrays", {}).items()}
-    signals = group.get("signals", {}).items()
+    signals = group["signals"]
     return Header(
-        study_data=document("study") | arrays,
+        study_data=document("study"),
         cells=[_stored_cell(cell) for cell in document("cells")],
         axes=document("axes"),
-        signals={int(p): (_get(pair["beta"]), _get(pair["prior"])) for p, pair in signals},
+        signals=[Signal(*_get(signals[str(index)])) for index in range(len(signals))],
+        covariance=_get(group["covariance"]) if "covariance" in group else None,
         draws_version=document("draws_version"),
         provenance=document("provenance"),
     )
@@ -99,5 +98,5 @@ def _standard(value: Any) -> Any:
 
 def _stored_cell(data: dict[str, Any]) -> StoredCell:
     prediction = data["prediction"].items()
-    restored = {key: math.nan if value is None else value for key, value in prediction}
-    return StoredCell(**data | {"prediction": restored})
+    data["prediction"] = {key: math.nan if value is None else value for key, value in prediction}
+    return StoredCell(**data)

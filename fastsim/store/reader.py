@@ -5,7 +5,6 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from fastsim.errors import InputError
 from fastsim.store.arrays import ArrayFile
-from fastsim.store.header import Header, StoredCell
+from fastsim.store.header import Header, Signal, StoredCell
 from fastsim.store.interrupts import interrupts_deferred
 from fastsim.store.layout import FORMAT_VERSION, UNCOMMITTED, Layout
 from fastsim.store.metadata import FORMAT_NAME, read_header, read_layout
@@ -39,8 +38,13 @@ class Store:
             self.layout = read_layout(hdf5)
             self.header: Header = read_header(hdf5)
             self.arrays = ArrayFile(file, self.layout, _offsets(hdf5, self.layout))
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in the blocks committed since the store was opened."""
         # For each block, the number of its replications that can be trusted.
         self.counts, self._damaged_blocks = _verify(self.arrays)
+        self._spans = _spans(self.counts, self.layout.block_size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.path,)
@@ -85,7 +89,7 @@ class Store:
         """The replications of each block that fails its checksum, and so is left out."""
         return [self.layout.numbers_of(block) for block in self._damaged_blocks]
 
-    @cached_property
+    @property
     def seconds(self) -> np.ndarray:
         """Each cell's solver time, summed over the valid replications."""
         total = np.zeros(self.layout.cells)
@@ -103,19 +107,27 @@ class Store:
             raise InputError(f"{self.path} has no estimator {estimator!r}; it has {known}")
         return self.header.axes[estimator]
 
+    def signal(self, cell_index: int) -> Signal:
+        """A cell's β* and β₀."""
+        return self.header.signals[self.cells[cell_index].signal]
+
     def study(self) -> "Study":
         """The study itself; a user's own loss must be defined first."""
         from fastsim.study import Study
 
-        return Study.from_data(self.study_data).with_replications(self.layout.replications)
+        return Study.from_data(self.study_data, self.header.covariance)
 
     def replication_numbers(self) -> np.ndarray:
         """The number of each valid replication, in increasing order."""
-        return np.concatenate([self._numbers(rows) for rows in self._spans or [range(0)]])
+        return np.concatenate([self._numbers(rows) for rows in self._spans])
 
-    def read(self, field: str, cell_index: int) -> np.ndarray:
-        """One cell's values in the valid replications, lined up with `replication_numbers`."""
-        parts = [self.read_rows(field, cell_index, rows) for rows in self._spans or [range(0)]]
+    def read(self, field: str, cell_index: int, limit: int | None = None) -> np.ndarray:
+        """One cell's values in the valid replications, or in the first `limit` of them."""
+        parts = []
+        wanted = self.layout.rows if limit is None else limit
+        for span in self._spans:
+            parts.append(self.read_rows(field, cell_index, span[:wanted]))
+            wanted -= len(parts[-1])
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def chunks(
@@ -147,17 +159,6 @@ class Store:
         row = self.layout.numbers.index(replication)
         block, position = divmod(row, self.layout.block_size)
         return row if position < self.counts[block] else None
-
-    @cached_property
-    def _spans(self) -> list[range]:
-        """The valid rows, as few stretches as possible."""
-        blocks = np.flatnonzero(self.counts)
-        if not blocks.size:
-            return []
-        starts = blocks * self.layout.block_size
-        stops = starts + self.counts[blocks]
-        gap = starts[1:] != stops[:-1]
-        return list(map(range, starts[np.append(True, gap)], stops[np.append(gap, True)]))
 
     def _numbers(self, rows: range) -> np.ndarray:
         numbers = self.layout.numbers[rows.start : rows.stop]
@@ -215,7 +216,17 @@ def _verify(arrays: ArrayFile) -> tuple[np.ndarray, list[int]]:
     """The valid count of each block, and which blocks are damaged."""
     layout = arrays.layout
     claimed, expected = arrays.read("commits", range(layout.blocks), range(2)).T.astype(np.int64)
-    room = np.minimum(layout.block_size, layout.rows - layout.block_size * np.arange(layout.blocks))
-    counts = np.where(claimed <= room, claimed, 0)
+    counts = np.where(claimed <= layout.block_lengths(), claimed, 0)
     counts[arrays.checksums(counts) != expected] = 0
     return counts, np.flatnonzero((counts == 0) & (claimed != UNCOMMITTED)).tolist()
+
+
+def _spans(counts: np.ndarray, block_size: int) -> list[range]:
+    """The valid rows as few stretches as possible, or as one empty stretch."""
+    blocks = np.flatnonzero(counts)
+    if not blocks.size:
+        return [range(0)]
+    starts = blocks * block_size
+    stops = starts + counts[blocks]
+    gap = starts[1:] != stops[:-1]
+    return list(map(range, starts[np.append(True, gap)], stops[np.append(gap, True)]))

@@ -24,7 +24,7 @@ def build_skeleton(file: io.FileIO, header: Header, layout: Layout) -> ArrayFile
         # Aligned values never straddle a page, so a kill cannot tear one.
         with h5py.File(target, "w", alignment_threshold=1, alignment_interval=8) as hdf5:
             write_layout(hdf5, layout)
-            write_header(hdf5, header)
+            write_header(hdf5, header, layout.replications)
             offsets = _write_arrays(hdf5, header, layout)
     arrays = ArrayFile(file, layout, offsets)
     for name in layout.arrays:

@@ -1,0 +1,1 @@
+"""Running a study: one replication, blocks of them, and the workers that compute them."""

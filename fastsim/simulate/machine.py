@@ -1,0 +1,75 @@
+"""The cores and memory that this process may use, inside a container or a batch job too."""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+PROC = Path("/proc")
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def usable_cores() -> int:
+    """The least of the CPU affinity, each control group's quota and Slurm's allocation."""
+    affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    limits: list[float] = [len(affinity) or os.cpu_count() or 1]
+    for group in _control_groups("cpu"):
+        quota = _numbers(group, "cpu.max") or _numbers(
+            group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        )
+        if len(quota) == 2 and quota[0] > 0:
+            limits.append(quota[0] / quota[1])
+    if (allocated := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal():
+        limits.append(int(allocated))
+    return max(1, math.ceil(min(limits)))
+
+
+def usable_memory() -> float:
+    """The least, in bytes, of the available memory, each control group's limit and `ulimit -v`."""
+    limits = [_available_memory(), _address_space()]
+    for group in _control_groups("memory"):
+        limits += _numbers(group, "memory.max") + _numbers(group, "memory.limit_in_bytes")
+    return min(limits)
+
+
+def _available_memory() -> float:
+    for line in _lines(PROC / "meminfo"):
+        if line.startswith("MemAvailable:"):
+            return 1024 * int(line.split()[1])
+    with suppress(AttributeError, ValueError):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return math.inf
+
+
+def _address_space() -> float:
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return math.inf if limit == resource.RLIM_INFINITY else limit
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """This process's group and its ancestors, whose limits all apply, under version 1 or 2."""
+    for line in _lines(PROC / "self" / "cgroup"):
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            root = CGROUPS / controller if controllers else CGROUPS
+            group = Path(name.lstrip("/"))
+            yield from (root / each for each in (group, *group.parents))
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """The integers in some files; none where a file is absent or says "max"."""
+    words = [word for name in names for line in _lines(group / name) for word in line.split()]
+    return [] if "max" in words else list(map(int, words))
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text().splitlines()
+    except OSError:
+        return []

@@ -1,0 +1,120 @@
+"""Computing blocks on the caller's executor or on a Dask cluster."""
+
+import pickle
+import threading
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from fastsim.errors import FastsimError, InputError
+from fastsim.simulate.job import BLOCKS_PER_THREAD, Job
+from fastsim.simulate.plan import DRAWS_VERSION
+from fastsim.simulate.progress import Progress
+from fastsim.simulate.workers import BlockMaker, Workers, blas_libraries
+from fastsim.store.block import Block
+from fastsim.version import __version__
+
+# An executor does not say how many workers it has, so it is offered this many blocks at a time,
+# or fewer where each carries a large covariance matrix.
+WIDTH, LEAST_WIDTH, QUEUED_BYTES = 256, 8, 10**9
+CONNECT_SECONDS = 30
+# A worker may serve a few runs at once, and keeps the simulators of the latest.
+KEPT_SIMULATORS = 4
+
+_makers: dict[str, BlockMaker] = {}
+_makers_lock = threading.Lock()
+
+
+class Parcel(NamedTuple):
+    """What a worker needs to know about a run."""
+
+    run: str
+    version: tuple[str, int]
+    study: bytes  # pickled by value, so that a loss defined in a notebook travels too
+
+    @classmethod
+    def of(cls, job: Job) -> "Parcel":
+        """Pack a job's study."""
+        return cls(uuid.uuid4().hex, (__version__, DRAWS_VERSION), cloudpickle.dumps(job.study))
+
+
+def compute_block(parcel: Parcel, numbers: range) -> Block:
+    """The task that a worker runs; only its first for a run builds the simulator."""
+    if parcel.version != (__version__, DRAWS_VERSION):
+        raise FastsimError(
+            f"a worker has fastsim {__version__} and the run has {parcel.version[0]}: "
+            "install one version everywhere"
+        )
+    with _makers_lock:
+        if parcel.run not in _makers:
+            if len(_makers) == KEPT_SIMULATORS:
+                del _makers[next(iter(_makers))]
+            blas = blas_libraries()
+            blas.limit(limits=1)  # The last bits of a decomposition depend on the thread count.
+            _makers[parcel.run] = BlockMaker(pickle.loads(parcel.study), blas)
+        maker = _makers[parcel.run]
+    return maker(numbers)
+
+
+@contextmanager
+def outside_workers(job: Job, executor: Any, progress: Progress) -> Iterator[Workers]:
+    """The workers of an `Executor`, of a Dask `Client`, or of the scheduler at an address."""
+    if isinstance(executor, str):
+        with _connect(executor) as client, _dask_workers(job, client, progress) as workers:
+            yield workers
+    elif hasattr(executor, "get_executor"):
+        with _dask_workers(job, executor, progress) as workers:
+            yield workers
+    elif isinstance(executor, Executor):
+        yield _executor_workers(job, executor)
+    else:
+        raise InputError(
+            "executor must be a concurrent.futures.Executor or a Dask Client, "
+            f"not {type(executor).__name__}"
+        )
+
+
+def _executor_workers(job: Job, executor: Executor) -> Workers:
+    parcel = Parcel.of(job)
+    width = max(LEAST_WIDTH, min(WIDTH, QUEUED_BYTES // len(parcel.study)))
+    return Workers(
+        lambda numbers: executor.submit(compute_block, parcel, numbers),
+        BLOCKS_PER_THREAD * job.threads if job.threads else width,
+    )
+
+
+@contextmanager
+def _dask_workers(job: Job, client: Any, progress: Progress) -> Iterator[Workers]:
+    threads = sum(client.nthreads().values())
+    if not threads:
+        progress.say("The Dask scheduler has no workers yet; the run starts when one joins.")
+    # A task's result goes to each worker once and, unlike scattered data, is remade if lost.
+    parcel = client.submit(Parcel, *Parcel.of(job), pure=False)
+    executor = client.get_executor(pure=False)
+    try:
+        yield Workers(
+            lambda numbers: executor.submit(compute_block, parcel, numbers),
+            BLOCKS_PER_THREAD * (job.threads or max(threads, WIDTH)),
+        )
+    finally:
+        executor.shutdown(wait=False)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a scheduler needs Dask: pip install 'fastsim[dask]'") from None
+    # Given no address, Client would start a cluster of its own.
+    if not address.strip():
+        raise InputError("the scheduler's address is empty")
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"{address!r} is not the address of a Dask scheduler: {error}") from None
+    except OSError as error:
+        raise FastsimError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -1,0 +1,116 @@
+"""A run from start to finish: open or create the store, and fill in what it lacks."""
+
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from fastsim.simulate.job import Job
+from fastsim.simulate.plan import DRAWS_VERSION
+from fastsim.simulate.progress import Progress
+from fastsim.simulate.stopping import next_count, worst_relative_mcse
+from fastsim.simulate.workers import Workers, blas_libraries, own_threads
+from fastsim.store.files import sole_writer
+from fastsim.store.header import study_header
+from fastsim.store.interrupts import termination_as_interrupt
+from fastsim.store.overview import describe_damage
+from fastsim.store.reader import Store
+from fastsim.store.writer import create, extend, writing
+
+
+def run_job(job: Job, path: Path, executor: Any, progress: Progress) -> Store:
+    """Bring the store at `path` up to what the job asks. Every refusal comes before any change."""
+    with termination_as_interrupt(), sole_writer(path):
+        store = job.existing_store(path)
+        if store and not job.target_mcse and _holds(store, job.first_goal):
+            progress.say(f"{path} already holds {store.completed:,} replications.")
+            return store
+        job.check_disk(path, store)
+        if store:
+            _announce_resumption(store, progress)
+        blas = blas_libraries()
+        with blas.limit(limits=1), _workers(job, executor, blas, progress) as workers:
+            store = _fill(store or _new_store(job, path), job.first_goal, workers, progress)
+            if job.target_mcse:
+                store = _refine(store, job, job.target_mcse, workers, progress)
+        return store
+
+
+def missing_blocks(store: Store, replications: int) -> np.ndarray:
+    """The blocks, among those of the first so many replications, that are not whole and valid."""
+    layout = store.layout
+    rows = len(range(layout.shard.number, replications, layout.shard.total))
+    blocks = np.flatnonzero(store.counts < layout.block_lengths())
+    return blocks[blocks * layout.block_size + store.counts[blocks] < rows]
+
+
+def _holds(store: Store, replications: int) -> bool:
+    big_enough = store.layout.replications >= replications
+    return big_enough and not missing_blocks(store, replications).size
+
+
+def _announce_resumption(store: Store, progress: Progress) -> None:
+    progress.say(f"Resuming {store.path}, which holds {store.completed:,} replications.")
+    if store.damaged:
+        progress.say(f"The store is damaged: {describe_damage(store)}, and will be recomputed.")
+
+
+def _workers(
+    job: Job, executor: Any, blas: ThreadpoolController, progress: Progress
+) -> AbstractContextManager[Workers]:
+    if executor is not None:
+        from fastsim.simulate.remote import outside_workers
+
+        return outside_workers(job, executor, progress)
+    threads = job.thread_count()
+    job.check_memory(threads)
+    return own_threads(job.study, threads, blas, progress)
+
+
+def _new_store(job: Job, path: Path) -> Store:
+    from fastsim.theory.predict import predict_cells
+
+    predictions = predict_cells(job.study.cells, job.study.seed)
+    header = study_header(job.study, predictions, job.plan.routes, DRAWS_VERSION)
+    return create(path, header, job.layout(job.first_goal))
+
+
+def _fill(store: Store, replications: int, workers: Workers, progress: Progress) -> Store:
+    """The store with at least its first so many replications, extended if they need the room."""
+    if store.layout.replications < replications:
+        store = extend(store, replications)
+    missing = missing_blocks(store, replications)
+    if not missing.size:
+        return store
+    # A block left short by an extension is computed afresh, so that one checksum covers it.
+    done = store.completed - int(store.counts[missing].sum())
+    total = done + int(store.layout.block_lengths()[missing].sum())
+    tasks = map(store.layout.numbers_of, missing)
+    with (
+        closing(workers.blocks(tasks)) as blocks,
+        progress.bar(done, total) as advance,
+        writing(store) as writer,
+    ):
+        for block in blocks:
+            if block:
+                writer.add(block)
+            advance(block.count if block else 0)
+            writer.commit_if_due()
+    store.refresh()
+    return store
+
+
+def _refine(store: Store, job: Job, target: float, workers: Workers, progress: Progress) -> Store:
+    """Add replications until every mean is precise enough or the study's cap is reached."""
+    count, cap = job.first_goal, job.study.replications
+    while (worst := worst_relative_mcse(store, count)) > target and count < cap:
+        count = min(cap, next_count(count, worst, target))
+        store = _fill(store, count, workers, progress)
+    outcome = "Reached" if worst <= target else "Stopped at the cap without reaching"
+    progress.say(
+        f"{outcome} the target of {target:g}: the largest relative standard error is {worst:.3g} "
+        f"after {count:,} replications."
+    )
+    return store

@@ -1,0 +1,98 @@
+"""Computing blocks on this machine's threads, and keeping any pool of workers supplied."""
+
+import queue
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import NamedTuple
+
+from threadpoolctl import ThreadpoolController
+
+from fastsim.errors import FastsimError
+from fastsim.simulate.job import BLOCKS_PER_THREAD
+from fastsim.simulate.progress import Progress
+from fastsim.store.block import Block
+from fastsim.study import Study
+
+POLL_SECONDS = 0.2
+
+
+class Workers(NamedTuple):
+    """A way to start computing some replications, and how many blocks to have started at once."""
+
+    submit: Callable[[range], Future[Block]]
+    width: int
+
+    def blocks(self, tasks: Iterable[range]) -> Generator[Block | None, None, None]:
+        """Each block as it finishes, and None during long waits. Closing cancels the rest."""
+        remaining = iter(tasks)
+        started: set[Future[Block]] = set()
+        finished: queue.SimpleQueue[Future[Block]] = queue.SimpleQueue()
+        try:
+            while True:
+                for numbers in islice(remaining, self.width - len(started)):
+                    started.add(future := self.submit(numbers))
+                    future.add_done_callback(finished.put)
+                if not started:
+                    return
+                yield _next_block(finished, started)
+        except FastsimError:
+            raise
+        except Exception as error:  # Each kind of executor has its own way to report a dead worker.
+            raise FastsimError(
+                f"the workers failed ({type(error).__name__}: {error}). Every finished block is "
+                "stored: repeat the command to resume"
+            ) from error
+        finally:
+            for future in started:
+                future.cancel()
+
+
+def _next_block(
+    finished: queue.SimpleQueue[Future[Block]], started: set[Future[Block]]
+) -> Block | None:
+    with suppress(queue.Empty):
+        future = finished.get(timeout=POLL_SECONDS)
+        started.remove(future)
+        return future.result()
+    return None
+
+
+def blas_libraries() -> ThreadpoolController:
+    """NumPy's and SciPy's BLAS, which are often two libraries."""
+    import scipy.linalg  # noqa: F401  (only a loaded library can be limited)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class BlockMaker:
+    """A compiled simulator that computes blocks on one BLAS thread, from any number of threads."""
+
+    def __init__(self, study: Study, blas: ThreadpoolController) -> None:
+        from fastsim.simulate.simulator import Simulator
+
+        self.blas = blas
+        self.simulator = Simulator(study)
+        self.simulator.compile()
+
+    def __call__(self, numbers: range) -> Block:
+        self.blas.limit(limits=1)  # Some builds keep a limit for each calling thread.
+        return self.simulator.run(numbers.start, numbers.stop, numbers.step)
+
+
+@contextmanager
+def own_threads(
+    study: Study, threads: int, blas: ThreadpoolController, progress: Progress
+) -> Iterator[Workers]:
+    """A pool of threads. Even one thread gets a pool, so that the main one can answer Ctrl-C."""
+    from fastsim.jit.compiler import on_compile
+
+    with on_compile(lambda: progress.say("Compiling the solvers; later runs reuse them.")):
+        maker = BlockMaker(study, blas)
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="fastsim")
+    try:
+        yield Workers(lambda numbers: pool.submit(maker, numbers), BLOCKS_PER_THREAD * threads + 2)
+    finally:
+        maker.simulator.cancel()
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,33 @@
+"""Whether two sets of results belong to one run, so that they may share a store."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastsim.store.header import Header
+from fastsim.study import differences
+
+LISTED = 5
+
+
+def mismatch(
+    header: Header, study_data: dict[str, Any], draws_version: int, routes: Sequence[dict[str, Any]]
+) -> str:
+    """How a study, as some version would simulate it, departs from a store; "" if it does not."""
+    if changes := differences(header.study_data, study_data):
+        return f"the study differs ({listed(changes, '; ')})"
+    writer = f"fastsim {header.provenance.get('fastsim')}"
+    if header.draws_version != draws_version:
+        return (
+            f"the random draws differ (version {header.draws_version} in the store, from {writer}, "
+            f"against {draws_version})"
+        )
+    for cell, route in zip(header.cells, routes, strict=True):
+        if changes := differences(cell.route, route):
+            return f"{writer} computed {cell.estimator!r} another way ({listed(changes, '; ')})"
+    return ""
+
+
+def listed(items: Sequence[object], separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    rest = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
+    return separator.join(map(str, items[:LISTED])) + rest

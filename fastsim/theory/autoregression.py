@@ -13,7 +13,7 @@ from fastsim.theory.quadrature import Array
 
 @kernel
 def damp(rho: float, shift: float, columns: Array, out: Array) -> None:
-    """Set `out` to shift·(Σ + shift)⁻¹·columns, by solving (I + shift·Σ⁻¹)·out = shift·Σ⁻¹·columns."""
+    """Set `out` to shift·(Σ + shift)⁻¹·columns, that is (I + A)⁻¹A·columns, A = shift·Σ⁻¹."""
     p, count = columns.shape
     weight = shift / (1 - rho * rho)
     side = -rho * weight

@@ -78,7 +78,7 @@ class Search:
         self._path: list[tuple[float, float]] = []
 
     def solve(self, start: State) -> tuple[State, Outcome]:
-        """The fixed point and the outcome there; raises `NoFixedPoint` if there is none in reach."""
+        """The fixed point and the outcome there; raises `NoFixedPoint` if it is not found."""
         self._step = Root(math.log(start.step))
         root = find_root(self._spread_gap, Root(math.log(start.spread)), self._tolerance)
         return State(math.exp(root.position), math.exp(self._step.position)), self._outcome

@@ -1,4 +1,4 @@
-"""The paper's ridge formula as printed, kept only for comparison with the corrected one."""
+"""The paper's formulas as printed, kept only for comparison with the corrected ones."""
 
 import math
 
@@ -15,12 +15,7 @@ def ridge_as_printed(cell: Cell) -> float:
 
     μ²·Σⱼ sⱼΔⱼ²/(sⱼv + μ)² + (σₙ²/n)·v·Σⱼ sⱼ²/(sⱼv + μ)², where 1/v = 1 + Σⱼ sⱼ/(sⱼv + μ)/n.
     """
-    l1, mu, _ = cell.shrinkage
-    if cell.loss != Squared() or l1 > 0 or mu == 0:
-        raise InputError(
-            "equation (6) is for the squared loss with a ridge penalty and lam above 0"
-        )
-    side = RidgeSide(cell.covariance, cell.delta)
+    mu, side = _ridge(cell)
 
     def gap(log_v: float) -> float:
         v = math.exp(log_v)
@@ -28,3 +23,21 @@ def ridge_as_printed(cell: Cell) -> float:
 
     v = math.exp(find_root(gap, Root(0.0), 1e-12).position)
     return side(Proxy(math.sqrt(cell.variance / (cell.n * v)), 0.0, mu / v)).prediction_error
+
+
+def general_as_printed(cell: Cell) -> float:
+    """The prediction error by the paper's equation (5) for a ridge; NaN where it has no solution.
+
+    With that prox the risk is linear in τ², and the equation is τ² = 1 + γ·risk.
+    """
+    mu, side = _ridge(cell)
+    bias = side(Proxy(0.0, 0.0, mu)).prediction_error
+    slope = side(Proxy(math.sqrt(cell.variance), 0.0, mu)).prediction_error - bias
+    return (bias + slope) / (1 - slope / cell.n) if slope < cell.n else math.nan
+
+
+def _ridge(cell: Cell) -> tuple[float, RidgeSide]:
+    l1, mu, _ = cell.shrinkage
+    if cell.loss != Squared() or l1 > 0 or mu == 0:
+        raise InputError("the printed formulas need the squared loss and a ridge with lam above 0")
+    return mu, RidgeSide(cell.covariance, cell.delta)

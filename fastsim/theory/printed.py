@@ -4,10 +4,17 @@ import math
 
 from fastsim.errors import InputError
 from fastsim.losses import Squared
+from fastsim.model.noise import NoiseLaw
 from fastsim.study import Cell
 from fastsim.theory.exact_side import RidgeSide
 from fastsim.theory.fixed_point import Proxy
 from fastsim.theory.roots import Root, find_root
+
+
+def variance_as_printed(law: NoiseLaw, n: int) -> float:
+    """σₙ²/s² by the paper's asymptotic equation (2), for a tail index below 2."""
+    alpha = law.tail_index
+    return 2 * law.tail_constant / (2 - alpha) * law.clip_level(n) ** (2 - alpha)
 
 
 def ridge_as_printed(cell: Cell) -> float:

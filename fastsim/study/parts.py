@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
 from fastsim.losses import LOSSES, Loss, Squared
+from fastsim.losses.checks import check_loss
 from fastsim.model.noise import LAWS, NoiseLaw
 from fastsim.penalties import PENALTIES, Penalty
 from fastsim.study import limits
@@ -217,6 +218,7 @@ def _checked(key: str, component: Any, base: type, known: Mapping[str, type]) ->
     if math.prod(map(len, axes)) > limits.CELLS:
         raise InputError(f"the grids of {show(list(grids))} make over {limits.CELLS:,} cells")
     kind: Any = type(component)
+    check = check_loss if base is Loss else kind.check
     for values in itertools.product(*axes):
-        kind(*values).check()
+        check(kind(*values))
     return kind(**grids)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsim.analysis.tables import Row
 from fastsim.paper.sweep import TRANSFER_RIDGE, Sweep
-from fastsim.study import Cell
+from fastsim.theory.printed import variance_as_printed
 
 COLUMNS = ("figure", "quantity", "paper", "fastsim")
 
@@ -61,20 +61,11 @@ def _trichotomy(sweep: Sweep) -> Entries:
 
 def _setting(sweeps: list[Sweep]) -> Entries:
     cell = sweeps[0].study.cells[0]
-    exact = cell.law.effective_variance(cell.n)
-    yield (
-        "noise variance at scale 1: equation (2), exact",
-        _asymptotic_variance(cell),
-        f"{exact:.3f}",
-    )
+    printed, exact = variance_as_printed(cell.law, cell.n), cell.law.effective_variance(cell.n)
+    yield "noise variance at scale 1: equation (2), and exact", f"{printed:.3f}", f"{exact:.3f}"
     rows = [row for sweep in sweeps for row in sweep.rows]
     unconverged, fits = (sum(row[key] for row in rows) for key in ("unconverged", "replications"))
     yield "unconverged fits", "-", f"{unconverged:,} of {fits:,}"
-
-
-def _asymptotic_variance(cell: Cell) -> str:
-    alpha = cell.law.tail_index
-    return f"{2 * cell.law.tail_constant / (2 - alpha) * cell.clip ** (2 - alpha):.3f}"
 
 
 def _limit(sweep: Sweep, estimator: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,15 +21,15 @@ NAMES = {
     "huber": "Huber + ridge",
     "transfer_lasso": "transfer lasso",
 }
-PRINTED_LOOK = {"color": COLOURS[1], "linestyle": "--"}
+PRINTED_LOOK: dict[str, Any] = {"color": COLOURS[1], "linestyle": "--"}
 
 
-def risk_against_scale(sweep: Sweep, title: str) -> Figure:
+def risk_against_scale(sweep: Sweep, title: str, corner: str = "upper left") -> Figure:
     """Figures 1, 2 and 4: each estimator's risk as the noise grows."""
     figure, (axes,) = new_figure()
     _draw_risks(axes, sweep, "scale")
     axes.set_title(title)
-    draw_legend(axes, loc="best" if "transfer_lasso" in sweep.study.estimators else "upper left")
+    draw_legend(axes, loc=corner)
     return figure
 
 
@@ -43,7 +44,6 @@ def theory_against_simulation(sweep: Sweep) -> Figure:
     risks.set(title="Transfer ridge at finite noise: theory and simulation", xlabel="")
     draw_legend(risks, loc="lower right")
     _draw_formula_errors(errors, sweep)
-    errors.sharex(risks)
     return figure
 
 
@@ -54,8 +54,13 @@ def _draw_risks(axes: Axes, sweep: Sweep, x: str) -> None:
             draw_risk_curve(axes, sweep.rows_of(name), x, label, index)
     floor = rf"floor $q_\Sigma$ = {sweep.floor:.3g}"
     axes.axhline(sweep.floor, color="black", linestyle=":", linewidth=1, label=floor)
-    axes.set(xscale="log", yscale="log", xlabel=axis_label(x), ylabel=METRIC_LABELS["risk"])
-    # Over many decades minor ticks only clutter, and they are most of the time spent drawing.
+    axes.set(yscale="log", ylabel=METRIC_LABELS["risk"])
+    _label_noise_axis(axes, x)
+
+
+def _label_noise_axis(axes: Axes, key: str) -> None:
+    axes.set(xscale="log", xlabel=axis_label(key))
+    # Over many decades minor ticks only clutter, and they are slow to draw.
     axes.xaxis.set_minor_locator(NullLocator())
 
 
@@ -63,7 +68,7 @@ def _draw_formula_errors(axes: Axes, sweep: Sweep) -> None:
     variances, low, mean, high = (
         sweep.column(TRANSFER_RIDGE, name) for name in ("variance", "mean_low", "mean", "mean_high")
     )
-    band = {"color": GUIDE_COLOUR, "alpha": 0.25, "linewidth": 0}
+    band: dict[str, Any] = {"color": GUIDE_COLOUR, "alpha": 0.25, "linewidth": 0}
     axes.fill_between(
         variances, low / mean - 1, high / mean - 1, label="simulation, 95% interval", **band
     )
@@ -73,9 +78,10 @@ def _draw_formula_errors(axes: Axes, sweep: Sweep) -> None:
     ):
         label = f"equation (6) {version}: median error {sweep.median_error(version):.3%}"
         axes.plot(variances, sweep.formula_errors(version), label=label, **look)
-    axes.set(xlabel=axis_label("variance"), ylabel="formula / simulation − 1")
+    axes.set(ylabel="formula / simulation − 1")
+    _label_noise_axis(axes, "variance")
     axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
-    draw_legend(axes, loc="center right")
+    draw_legend(axes, loc="lower right")
 
 
 def _label(name: str, estimator: Estimator) -> str:
@@ -89,7 +95,9 @@ def _label(name: str, estimator: Estimator) -> str:
 
 FIGURES: dict[str, Callable[[Sweep], Figure]] = {
     "figure1": partial(risk_against_scale, title="Squared loss: a fixed penalty diverges"),
-    "figure2": partial(risk_against_scale, title="Ridge and lasso reach the same floor"),
+    "figure2": partial(
+        risk_against_scale, title="Ridge and lasso reach the same floor", corner="lower right"
+    ),
     "figure3": theory_against_simulation,
     "figure4": partial(risk_against_scale, title="Three regimes: divergence, plateau and floor"),
 }

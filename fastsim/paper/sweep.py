@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsim.analysis.plots.curves import numbers
 from fastsim.analysis.tables import Row
 from fastsim.study import Study
 from fastsim.theory.printed import ridge_as_printed
@@ -29,7 +28,7 @@ class Sweep:
 
     def column(self, estimator: str, name: str) -> Array:
         """One column of an estimator's rows."""
-        return numbers(self.rows_of(estimator), name)
+        return np.array([row[name] for row in self.rows_of(estimator)], dtype=float)
 
     @property
     def floor(self) -> float:

@@ -87,7 +87,7 @@ def find(word: object, options: Iterable[str]) -> str | None:
 
 
 def suggestion(word: object, options: Collection[str]) -> str:
-    """ " (did you mean …?)" if an option is close to the word, and otherwise nothing."""
+    """A "did you mean" to end a message with, if an option is close to the word."""
     typed = str(word)[: limits.NAME_LENGTH].casefold()
     close = difflib.get_close_matches(SYNONYMS.get(typed, typed), options, n=1)
     return f" (did you mean {show(close[0])}?)" if close else ""

@@ -4,10 +4,14 @@ A few draws carry a fixed share of Σψ(s·wᵢ)², however large n is. Each rep
 the fixed point for its own energy, and the mean risk is the average of those fixed points.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from fastsim.theory.loss_side import Scores
 from fastsim.theory.quadrature import Array, gauss_rule
+from fastsim.theory.roots import Root, find_root
 
 Law = tuple[Array, Array]
 """Values and their masses."""
@@ -15,10 +19,18 @@ Law = tuple[Array, Array]
 _NODES = 5
 
 
+class Realised(NamedTuple):
+    """The `masses` of the noise at `points` in replications of one energy, and the `usual` ones."""
+
+    points: Array
+    masses: Array
+    usual: Array
+
+
 def concentrates(scores: Scores, n: int) -> bool:
-    """Whether the energy's spread is too small to matter, or no larger than light tails give."""
+    """Whether the energy's spread is too small to matter, or about what Gaussian noise gives."""
     kurtosis = float(scores.masses @ (scores.values**2 / scores.energy) ** 2)
-    return kurtosis < max(10, n * 0.03**2)
+    return kurtosis < max(4, n * 0.03**2)
 
 
 def energy_ratios(scores: Scores, n: int) -> Law:
@@ -30,6 +42,26 @@ def energy_ratios(scores: Scores, n: int) -> Law:
     ratios, masses = _mean_of(n, _pooled(scores.values**2 / scores.energy, scores.masses))
     nodes, weights = gauss_rule(ratios / (1 + ratios), masses * (1 + ratios), _NODES)
     return nodes / (1 - nodes), weights * (1 - nodes)
+
+
+def given_energy(scores: Scores, n: int, ratio: float) -> Realised:
+    """The law of one draw, given that the mean of n values of ψ² is `ratio` times its expectation.
+
+    No draw can exceed the total. Below that, conditioning on a sum tilts the law exponentially.
+    """
+    shares = scores.values**2 / (scores.energy * ratio * max(n, 4))
+    possible = (shares <= 1) & (scores.masses > 0)
+    shares, log_masses = shares[possible], np.log(scores.masses[possible])
+    masses = np.zeros_like(scores.masses)
+
+    def gap(position: float) -> float:
+        exponents = log_masses + math.sinh(position) * shares
+        weights = np.exp(exponents - exponents.max())
+        masses[possible] = weights / weights.sum()
+        return -math.log(max(n, 4) * (masses[possible] @ shares) + 1e-300)
+
+    find_root(gap, Root(0.0), 1e-9)
+    return Realised(scores.points, masses, scores.masses)
 
 
 def _mean_of(count: int, single: Law) -> Law:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fastsim.penalties import Shrinkage
+from fastsim.theory.energy import Realised
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.roots import Root, find_root
 
@@ -47,12 +48,12 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Equations:
-    """One cell's loss side, when the noise's realised energy is `energy_ratio` times its mean."""
+    """One cell's loss side, under the noise's own law or under one `realised` version of it."""
 
     loss_side: LossSide
     n: int
     shrinkage: Shrinkage
-    energy_ratio: float = 1.0
+    realised: Realised | None = None
 
     def proxy(self, state: State) -> tuple[Proxy, float]:
         """The penalty side's problem at `state`, and the share b·v that it has to reproduce."""
@@ -60,9 +61,11 @@ class Equations:
         # Noise with a gap around zero can leave no residual where the loss curves.
         curvature = max(scores.curvature, 1e-30 / state.step)
         energy = scores.energy
-        if self.energy_ratio != 1:
-            own = min(energy, self.loss_side.noise_scores(state.step).energy)
-            energy += (self.energy_ratio - 1) * own
+        if self.realised:
+            # Replications differ in a few large draws, which move the energy but not the curvature.
+            usual = self.loss_side.at(self.realised.points, self.realised.usual, state.step)
+            ratio = usual._replace(masses=self.realised.masses).energy / usual.energy
+            energy += (ratio - 1) * min(energy, usual.energy)
         noise = math.sqrt(energy / self.n) / curvature
         l1, l2, _ = self.shrinkage
         return Proxy(noise, l1 / curvature, l2 / curvature), state.step * curvature

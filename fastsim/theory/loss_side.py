@@ -21,6 +21,7 @@ _LEAST_SCALE = 1e-50
 class Scores(NamedTuple):
     """ψ and ψ′ at the points of a quadrature rule, and the points' masses."""
 
+    points: Array
     values: Array
     slopes: Array
     masses: Array
@@ -58,8 +59,11 @@ class LossSide:
     def _under(self, density: Density, step: float) -> Scores:
         # The prox sends x + step·L′(x) to x, so that is where ψ bends when the score bends at x.
         points, masses = density.rule((self._bends + step * self._bend_scores) / self._scale)
-        values, slopes = self._envelope(self._scale * points, step)
-        return Scores(values, slopes, masses)
+        return self.at(self._scale * points, masses, step)
+
+    def at(self, points: Array, masses: Array, step: float) -> Scores:
+        """The law of ψ under a discrete law of the residual."""
+        return Scores(points, *self._envelope(points, step), masses)
 
 
 @functools.lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ import numpy as np
 from fastsim.model.covariance import Diagonal
 from fastsim.penalties import Shrinkage
 from fastsim.study import Cell, Study
-from fastsim.theory.energy import concentrates, energy_ratios
+from fastsim.theory.energy import concentrates, energy_ratios, given_energy
 from fastsim.theory.exact_side import RidgeSide, SeparableSide
 from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Search, State
 from fastsim.theory.loss_side import LossSide
@@ -89,13 +89,12 @@ def _mean_outcome(cell: Cell, seed: int) -> tuple[Outcome, float]:
     search = Search(equations, side, 1e-4 if sampler else _TOLERANCE)
     state, outcome = search.solve(_first_guess(cell))
     total, variance = np.zeros(3), 0.0
-    for ratio, weight in _energy_rule(cell, equations, state):
-        realised = dataclasses.replace(equations, energy_ratio=ratio)
+    for realised, weight in _over_energies(cell, equations, state):
         if sampler:
             state = sampler.search(realised, state)
             outcome, error = sampler.estimate(realised, state, _STANDARD_ERROR_GOAL / weight**0.5)
             variance += (weight * error) ** 2
-        elif ratio != 1:
+        elif realised is not equations:
             state, outcome = Search(realised, side, _TOLERANCE).solve(state)
         total += weight * np.array(outcome)
     return Outcome(*total.tolist()), math.sqrt(variance)
@@ -120,8 +119,8 @@ def _first_guess(cell: Cell) -> State:
     return State(spread=max(cell.scale, 1e-3) * math.sqrt(cell.p / cell.n), step=cell.p / cell.n)
 
 
-def _energy_rule(cell: Cell, equations: Equations, state: State) -> Iterable[tuple[float, float]]:
-    """Ratios of the realised noise energy to its mean, with their weights.
+def _over_energies(cell: Cell, equations: Equations, state: State) -> list[tuple[Equations, float]]:
+    """The equations at each node of a rule over the noise's realised energy, with its weight.
 
     Under a ridge the error is linear in that energy wherever the loss is quadratic or Lipschitz,
     so there the mean energy gives the mean risk.
@@ -129,5 +128,11 @@ def _energy_rule(cell: Cell, equations: Equations, state: State) -> Iterable[tup
     if cell.shrinkage.l1 > 0 or 1 < cell.loss.growth < 2:
         scores = equations.loss_side.noise_scores(state.step)
         if not concentrates(scores, cell.n):
-            return zip(*(part.tolist() for part in energy_ratios(scores, cell.n)), strict=True)
-    return [(1.0, 1.0)]
+            return [
+                (
+                    dataclasses.replace(equations, realised=given_energy(scores, cell.n, ratio)),
+                    weight,
+                )
+                for ratio, weight in zip(*energy_ratios(scores, cell.n), strict=True)
+            ]
+    return [(equations, 1.0)]

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.study import Signal
-from fastsim.theory import fixed_point
+from fastsim.theory.exact_side import RidgeSide
+from fastsim.theory.fixed_point import Equations, Search, State
+from fastsim.theory.loss_side import LossSide
 from fastsim.theory.moments import risk_moments
 from fastsim.theory.predict import predict_cell, predict_cells, prediction_rows
 from fastsim.theory.roots import NoFixedPoint, Root, find_root
@@ -73,6 +76,30 @@ def test_heavy_tails_average_the_lasso_over_the_noise_energy():
     assert abs(error_of(scale=cell.variance**0.5, **options) - errors.mean()) > allowed
 
 
+def test_a_power_loss_averages_like_the_fixed_points_of_sampled_noise_vectors():
+    cell = cell_of(loss=Power(1.5), law=StudentT(0.7), winsorize=True)
+    loss_side, penalty_side = LossSide(cell), RidgeSide(cell.covariance, cell.delta)
+    normals = (np.arange(10) + np.linspace(0, 1, cell.n)[:, None]) - 5
+    masses = np.exp(-(normals.ravel() ** 2) / 2) / np.exp(-(normals**2) / 2).sum()
+
+    def error_under(side):
+        search = Search(Equations(side, cell.n, cell.shrinkage), penalty_side, 1e-3)
+        return search.solve(State(30, 10))[1].prediction_error
+
+    def given(noise):
+        def scores(spread, step):
+            return loss_side.at((noise[:, None] + spread * normals).ravel(), masses, step)
+
+        return SimpleNamespace(scores=scores)
+
+    noise = np.random.default_rng(0).standard_t(0.7, (20_000, cell.n)).clip(-cell.clip, cell.clip)
+    # One vector from each of 50 strata of the energy gives the mean to about 1%.
+    strata = noise[np.argsort(np.abs(noise).sum(axis=1))][200::400]
+    average = np.mean([error_under(given(vector)) for vector in strata])
+    assert predict_cell(cell, 1).prediction_error == pytest.approx(average, rel=0.04)
+    assert error_under(loss_side) < 0.9 * average
+
+
 def test_other_cells_change_nothing():
     study = study_of(
         penalty=Lasso(), lam=[0.01, 0.1, 1], rho=0.5, law=StudentT(1.5), winsorize=True
@@ -98,7 +125,7 @@ def test_a_reason_replaces_the_number(options, words):
 
 
 def test_a_failed_search_says_so(monkeypatch):
-    monkeypatch.setattr(fixed_point.Search, "_step_gap", lambda *_: 1.0)
+    monkeypatch.setattr(Search, "_step_gap", lambda *_: 1.0)
     prediction = predicted()
     assert math.isnan(prediction.prediction_error)
     assert "did not converge" in prediction.reason

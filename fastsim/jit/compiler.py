@@ -50,7 +50,7 @@ def lean(function: Function) -> Function:
 
 
 def ordered(function: Function) -> Function:
-    """A lean function of scalars, always inlined, whose arithmetic keeps the order written."""
+    """A small lean helper, always inlined, whose arithmetic keeps the order written."""
     options = {**NO_ALLOCATION, "fastmath": {"contract"}, "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
 
@@ -88,6 +88,12 @@ class Interface:
     def routine(self, function: Callable[..., Any]) -> Routine:
         """Decorator for a function that implements the interface."""
         return Routine(function, self.signature, "routines")
+
+    def variant(self, closure: Callable[..., Any], name: str) -> Routine:
+        """One of several routines that a factory makes from the same source."""
+        # Numba names symbols after the function, and equal names from its cache would collide.
+        closure.__qualname__ = f"{closure.__name__}_{name}"
+        return self.routine(closure)
 
 
 def _caller(callee: Any) -> Any:

@@ -68,3 +68,28 @@ def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
     """out = a·x + b·y."""
     for i in range(out.size):
         out[i] = a * x[i] + b * y[i]
+
+
+@lean
+def level_exceeded_by(x: Vector, count: int) -> float:
+    """A positive level that at most `count` of the |x| exceed, within 5% of the least such."""
+    low, high = 1e-150, 1e150
+    while high > 1.05 * low:
+        middle = math.sqrt(low) * math.sqrt(high)
+        low, high = (middle, high) if count_above(x, middle) > count else (low, middle)
+    return high
+
+
+@lean
+def count_above(x: Vector, level: float) -> int:
+    """How many of the |x| exceed the level."""
+    count = 0
+    for i in range(x.size):
+        count += abs(x[i]) > level
+    return count
+
+
+@lean
+def typical_size(x: Vector) -> float:
+    """Roughly the median of the non-zero |x|, which no outlier can move."""
+    return level_exceeded_by(x, count_above(x, 0.0) // 2)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numba.core import types
 
-from fastsim.jit.compiler import VECTOR, Interface, Routine, lean_kernel, ordered
+from fastsim.jit.compiler import VECTOR, Interface, lean_kernel, ordered
 from fastsim.jit.elementary import exp64, expm1_64, log64, sine_and_cosine64
 from fastsim.jit.vectors import Table, Vector
 from fastsim.sampling import streams
@@ -85,8 +85,6 @@ def batched(transform: Transform) -> Callable[[Vector, float, float, Vector], in
                 part[i] = transform(word(stream, i), word(stream, part.size + i), first, second)
         return out.size
 
-    # Numba names symbols after the function, and equal names from its cache would collide.
-    fill.__qualname__ = f"fill_{transform.__name__}"
     return fill
 
 
@@ -98,10 +96,7 @@ _TRANSFORMS = {
     "stable": _stable,
     "contaminated": _contaminated,
 }
-_SAMPLERS = {
-    name: Routine(batched(transform), _SAMPLER.signature, f"noise-{name}")
-    for name, transform in _TRANSFORMS.items()
-}
+_SAMPLERS = {name: _SAMPLER.variant(batched(law), name) for name, law in _TRANSFORMS.items()}
 
 
 @lean_kernel
@@ -111,25 +106,26 @@ def _draw(
     clip: float,
     key: Key,
     start: int,
+    step: int,
     stream: Vector,
     out: Table,
 ) -> None:
     for row in range(out.shape[0]):
         draws = out[row]
-        streams.start(stream, key, start + row)
+        streams.start(stream, key, start + row * step)
         _sample(sampler, (stream, parameters[0], parameters[1], draws))
         for i in range(draws.size):
             draws[i] = min(max(draws[i], -clip), clip)
 
 
 def draw_noise(
-    law: "NoiseLaw", n: int, clip: float, seed: int, start: int, stop: int, out: Table | None = None
+    law: "NoiseLaw", n: int, clip: float, seed: int, start: int, stop: int, step: int = 1
 ) -> Table:
-    """Unit-scale noise clipped to ±clip, one row for each replication from `start` to `stop`."""
+    """Unit-scale noise clipped to ±clip, one row for each replication in the range."""
     values = [float(value) for value in law.parameters.values()]
     key = streams.stream_key(seed, "noise", law.name, values, n)
-    out = np.empty((stop - start, n)) if out is None else out[: stop - start]
+    out = np.empty((len(range(start, stop, step)), n))
     first, second = [*values, 0.0, 0.0][:2]
     sampler = _SAMPLERS[law.name].address
-    _draw(sampler, (first, second), float(clip), key, start, streams.new_stream(), out)
+    _draw(sampler, (first, second), float(clip), key, start, step, streams.new_stream(), out)
     return out

@@ -1,0 +1,1 @@
+"""The matrix X as solvers see it: products with a drawn, lazily revealed or given matrix."""

@@ -1,0 +1,122 @@
+"""A Gaussian Z that is never drawn: each product comes from its law given the earlier ones.
+
+With orthonormal rows V and U, and known A = VZᵀ and B = UZ, a new unit v ⊥ V has
+Zv = g + Uᵀ(Bv − Ug) for a fresh standard normal g, and the transpose is symmetric
+(Y. M. Lu, "Householder Dice", arXiv:2101.07464).
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsim.designs.dense import load_unit
+from fastsim.designs.design import PRODUCTS, Design, Draw, Request
+from fastsim.designs.metric import apply_root
+from fastsim.jit.compiler import Routine, lean
+from fastsim.jit.rows import add_rows, constrain, row_dots
+from fastsim.jit.system import view
+from fastsim.jit.vectors import Table, Vector, add, aligned, assign, dot, fill, padded
+from fastsim.sampling.entries import SAMPLERS, sample_entries
+from fastsim.sampling.streams import new_stream
+
+
+class Side(NamedTuple):
+    """Revealed directions of one size, their images under Z or Zᵀ, and a spare row of each."""
+
+    size: int
+    count: int
+    basis: Table
+    images: Table
+
+
+def lazy_draw(n: int, p: int, capacity: int, precision: str) -> Draw:
+    """Memory for `capacity` directions on each side; pages that are never reached cost nothing."""
+    wide, tall = (aligned(2 * (capacity + 1) * padded(size), precision) for size in (p, n))
+    return Draw(
+        sampler=SAMPLERS["gaussian"].address,
+        entries_df=0.0,
+        capacity=capacity,
+        stream=new_stream(),
+        revealed=np.zeros(2, np.int64),
+        wide=wide.view(np.float64),
+        tall=tall.view(np.float64),
+        scratch=aligned((3, padded(max(n, p, capacity + 4)))),
+    )
+
+
+@lean
+def sides(design: Design, precision: Any) -> tuple[Side, Side]:
+    """V with A, and U with B."""
+    draw = design.draw
+    wide = view(draw.wide, (2, draw.capacity + 1, padded(design.p)), precision)
+    tall = view(draw.tall, (2, draw.capacity + 1, padded(design.n)), precision)
+    return (
+        Side(design.p, draw.revealed[0], wide[0], tall[1]),
+        Side(design.n, draw.revealed[1], tall[0], wide[1]),
+    )
+
+
+@lean
+def _orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
+    """Remove the basis from a unit vector; return the length left, or 0 if that is only rounding."""
+    count = basis.shape[0]
+    fill(coordinates[: count + 1], 0.0)
+    length = 1.0
+    for _ in range(2):
+        fill(moves[: count + 3], 0.0)
+        constrain(basis, moves, unit)
+        add(coordinates[:count], -1.0, moves)
+        row_dots(view(unit, (1, unit.size), unit.dtype), unit, moves)
+        before, length = length, math.sqrt(moves[0])
+        # A pass that cancels much leaves rounding error along the basis, which a second removes.
+        if length > 0.3 * before:
+            return length
+    return 0.0
+
+
+@lean
+def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
+    """out = Zx or Zᵀx; returns the new count of `near`. Past the capacity, out is NaN."""
+    count, coordinates, targets = near.count, draw.scratch[1], draw.scratch[2]
+    direction, image = near.basis[count], near.images[count]
+    norm = load_unit(direction, x)
+    length = _orthogonalise(near.basis[:count], direction, coordinates, targets)
+    if length > 0 and count < near.size:
+        if count == draw.capacity:
+            fill(out, math.nan)
+            return count
+        assign(direction, 1 / length, direction)
+        normals = view(targets, image.size, np.float32)
+        sample_entries(draw.sampler, (draw.stream, 0.0, normals))
+        assign(image[: far.size], 1.0, normals)
+        fill(image[far.size :], 0.0)
+        row_dots(far.images[: far.count], direction, targets)
+        constrain(far.basis[: far.count], targets, image)
+        coordinates[count] = length
+        count += 1
+    product = far.basis[far.count]
+    fill(product, 0.0)
+    add_rows(near.images[:count], coordinates, product)
+    assign(out, norm, product)
+    return count
+
+
+def _products(precision: Any) -> Routine:
+    def lazy(design: Design, request: int, x: Vector, out: Vector) -> int:
+        draw, rooted = design.draw, design.draw.scratch[0, : design.p]
+        right, left = sides(design, precision)
+        if request == Request.DRAW.value:
+            draw.revealed[0] = draw.revealed[1] = 0
+        elif request == Request.MULTIPLY.value:
+            apply_root(design.metric, True, x, rooted)
+            draw.revealed[0] = _reveal(draw, right, left, rooted, out)
+        else:
+            draw.revealed[1] = _reveal(draw, left, right, x, rooted)
+            apply_root(design.metric, False, rooted, out)
+        return 0
+
+    return PRODUCTS.variant(lazy, precision.__name__)
+
+
+LAZY = {"float32": _products(np.float32), "float64": _products(np.float64)}

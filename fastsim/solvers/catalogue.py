@@ -1,0 +1,71 @@
+"""The solvers by name and what each can serve, without compiling or importing any."""
+
+import importlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastsim.errors import InputError
+from fastsim.losses import Loss, Squared
+from fastsim.penalties import Shrinkage
+
+
+class Solver(NamedTuple):
+    """`needs_matrix` is for those that read X's entries, and so cannot run on a lazy design."""
+
+    serves: Callable[[Loss, Shrinkage], bool]
+    needs_matrix: bool
+    step_limit: int
+
+
+SOLVERS = {
+    "cg": Solver(lambda loss, r: not loss.kinked and r.l1 == 0, False, 5000),
+    "amp": Solver(lambda loss, r: not loss.kinked or r.l2 > 0, False, 5000),
+    "cd": Solver(lambda loss, r: not loss.kinked or r.l1 == 0 < r.l2, True, 300),
+    "irls": Solver(lambda loss, r: True, True, 300),
+}
+
+
+def serving(loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> list[str]:
+    """The solvers that can fit this loss and penalty to an n × p design."""
+    if p > n and shrinkage.l1 == shrinkage.l2 == 0:
+        if not isinstance(loss, Squared):
+            raise InputError(
+                f"the {loss.name} loss has no unique fit with p = {p} above n = {n} and no "
+                "penalty; add a penalty with lam above 0"
+            )
+        return ["cg", "irls"]
+    return [name for name, solver in SOLVERS.items() if solver.serves(loss, shrinkage)]
+
+
+class Implementation(NamedTuple):
+    """The module and routine that do a solver's work, and the numbers of memory that they need."""
+
+    name: str
+    memory: int
+
+    @property
+    def address(self) -> int:
+        """Compiles the routine if need be."""
+        module = importlib.import_module(f"fastsim.solvers.{self.name}")
+        return int(getattr(module, self.name).address)
+
+
+PANEL_ROWS = 256
+SMALL_SET = 48
+
+
+def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Implementation:
+    """What runs when `solver` is asked for this problem."""
+    if solver in ("cg", "amp"):
+        return Implementation("conjugate_gradient" if solver == "cg" else "message_passing", 0)
+    if solver == "irls":
+        linear = isinstance(loss, Squared) and shrinkage.l1 == 0
+        side = min(n, p)
+        memory = side * (side + min(PANEL_ROWS, max(n, p)))
+        return Implementation("least_squares" if linear else "irls", memory)
+    if loss.kinked:
+        return Implementation("dual_descent", n * p)
+    # The working set of a lasso need never be much larger than n.
+    lasso = shrinkage.l2 == 0 and shrinkage.l1 > 0
+    side = min(p, (2 * n + SMALL_SET + 1) * shrinkage.group_size) if lasso else p
+    return Implementation("coordinate_descent", side * (2 * side + PANEL_ROWS))

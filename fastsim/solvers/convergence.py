@@ -1,0 +1,85 @@
+"""The one place that counts iterations and decides whether a fit is finished.
+
+Each solver estimates its distance from the minimiser, in Σ's norm. By Cauchy–Schwarz a distance of
+tol/2 times the error's size puts the risk within tol.
+"""
+
+import math
+from typing import NamedTuple
+
+from fastsim.designs.metric import Metric, squared_norm
+from fastsim.jit.compiler import lean
+from fastsim.jit.vectors import Vector, combine, fill
+from fastsim.solvers.problem import Goal, Work
+from fastsim.status import Status
+
+RUNNING = -1
+CONVERGED, STEP_LIMIT, STALLED, NON_FINITE = (status.value for status in Status)
+
+# The entries of `Work.progress`. The last lets message passing resume where it stopped.
+ITERATIONS, SQUARED_ERROR, RESOLUTION, PROX_STEP = range(4)
+
+
+class Estimate(NamedTuple):
+    """A solver's view of where it stands.
+
+    `distance` is what more iterations would remove and `rounding` what they would not. `rate` is
+    the factor by which the distance should fall at each, or 0 if unknown.
+    """
+
+    distance: float
+    rounding: float
+    rate: float
+
+
+@lean
+def begin(metric: Metric, truth: Vector, work: Work) -> None:
+    """Start counting for a new fit, from whatever `work.coef` holds."""
+    fill(work.progress, 0.0)
+    fill(work.trace, math.nan)
+    # b − truth cannot be resolved below the rounding of b.
+    scratch = work.columns[-1, : truth.size]
+    work.progress[RESOLUTION] = 1e-14 * math.sqrt(squared_norm(metric, truth, scratch))
+    measure(metric, truth, work)
+
+
+@lean
+def measure(metric: Metric, truth: Vector, work: Work) -> None:
+    """Leave b − truth in the second last column vector, and note its squared norm."""
+    error = work.columns[-2, : truth.size]
+    combine(error, 1.0, work.coef, -1.0, truth)
+    work.progress[SQUARED_ERROR] = squared_norm(metric, error, work.columns[-1, : truth.size])
+
+
+@lean
+def count_iteration(metric: Metric, truth: Vector, work: Work) -> None:
+    """Record that `work.coef` has been updated."""
+    measure(metric, truth, work)
+    done = int(work.progress[ITERATIONS])
+    if done < work.trace.size:
+        work.trace[done] = work.progress[SQUARED_ERROR]
+    work.progress[ITERATIONS] += 1
+
+
+@lean
+def allowance(goal: Goal, progress: Vector) -> float:
+    """The distance from the minimiser that counts as having arrived."""
+    return goal.distance * math.sqrt(progress[SQUARED_ERROR]) + progress[RESOLUTION]
+
+
+@lean
+def judge(goal: Goal, progress: Vector, step: int, estimate: Estimate) -> int:
+    """A `Status` value, or `RUNNING`, after a solver's `step`th iteration."""
+    distance, rounding, rate = estimate
+    if math.isnan(distance) or not math.isfinite(progress[SQUARED_ERROR]):
+        return NON_FINITE
+    allowed = allowance(goal, progress)
+    # Rounding is an estimate of the error itself, so it needs less margin than a distance does.
+    spoilt = rounding > max(allowed, goal.gap / 4 * math.sqrt(progress[SQUARED_ERROR]))
+    if distance <= allowed and not spoilt:
+        return CONVERGED
+    if spoilt and distance <= rounding:
+        return STALLED
+    steps_left = goal.step_limit - step
+    hopeless = goal.hasty and step >= 8 and distance * rate ** (1.5 * steps_left) > allowed
+    return STEP_LIMIT if steps_left <= 0 or hopeless else RUNNING

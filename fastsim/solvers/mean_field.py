@@ -1,0 +1,42 @@
+"""What the Hessian looks like when X is random, measured from the current iterate.
+
+Its inverse is close to (vΣ + λ)⁻¹, where v is the mean slope of the loss's envelope at prox step b,
+and b = df/(nv) for a fit with df degrees of freedom. That one fact gives the first-order solvers
+their preconditioner, their rate and their distance from the minimiser.
+"""
+
+import math
+from typing import NamedTuple
+
+from fastsim.jit.compiler import lean
+from fastsim.jit.vectors import Vector
+
+
+class Response(NamedTuple):
+    """With h = s/(vs + λ) over the eigenvalues s: b = Σh/n, and gain = Σh²/n."""
+
+    prox_step: float
+    gain: float
+
+
+@lean
+def penalty_response(spectrum: Vector, curvature: float, ridge: float, rows: float) -> Response:
+    """How far the fit moves per unit of gradient; `rows` is n over the share of free directions."""
+    total = squares = 0.0
+    for j in range(spectrum.size):
+        move = spectrum[j] / (curvature * spectrum[j] + ridge)
+        total += move
+        squares += move * move
+    return Response(total / rows, squares / rows)
+
+
+@lean
+def contraction(response: Response, mean_squared_slope: float) -> float:
+    """The factor by which an ideal first-order method cuts its error in one iteration."""
+    return math.sqrt(min(response.gain * mean_squared_slope, 1 - 1e-9))
+
+
+@lean
+def amplification(rate: float) -> float:
+    """How much further the minimiser is than one preconditioned step."""
+    return 1 / math.sqrt(1 - rate * rate)

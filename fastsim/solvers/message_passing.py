@@ -1,0 +1,185 @@
+"""Approximate message passing: a primal-dual method whose step sizes suit a random X.
+
+It needs only the two proxes, so it serves kinks in the loss and in the penalty. Whatever the step
+sizes, its fixed point is the exact minimiser; they decide only how soon it gets there.
+"""
+
+import math
+
+from fastsim.designs.design import multiply, multiply_transposed
+from fastsim.designs.metric import Metric, apply_covariance, precondition, squared_norm
+from fastsim.jit.compiler import lean
+from fastsim.jit.vectors import (
+    Table,
+    Vector,
+    add,
+    assign,
+    combine,
+    count_above,
+    dot,
+    fill,
+    typical_size,
+)
+from fastsim.losses.compiled import apply
+from fastsim.losses.loops import Loop
+from fastsim.penalties import Shrinkage
+from fastsim.solvers.convergence import (
+    PROX_STEP,
+    RUNNING,
+    SQUARED_ERROR,
+    Estimate,
+    count_iteration,
+    judge,
+)
+from fastsim.solvers.mean_field import amplification, contraction, penalty_response
+from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
+from fastsim.solvers.shrinkage import shrink_group, soft_threshold
+
+
+@lean
+def _prox_gradient(
+    shrinkage: Shrinkage, curvature: float, bounds: Vector, push: Vector, start: Vector, out: Vector
+) -> None:
+    """out = the penalty's prox at start + push/(curvature·bounds), in that diagonal metric."""
+    l1, l2, group_size = shrinkage
+    if group_size == 1:
+        for j in range(out.size):
+            weight = curvature * bounds[j]
+            out[j] = soft_threshold(weight * start[j] + push[j], l1) / (weight + l2)
+        return
+    for first in range(0, out.size, group_size):
+        group, weight = out[first : first + group_size], curvature * bounds[first]
+        combine(group, weight, start[first:], 1.0, push[first:])
+        shrink_group(group, l1)
+        assign(group, 1 / (weight + l2), group)
+
+
+@lean
+def _set_bounds(metric: Metric, group_size: int, bounds: Vector) -> float:
+    """Fill a diagonal bound on Σ, constant in each group; return Σ's condition under it."""
+    span = group_size if metric.diagonal else bounds.size
+    condition = 1.0
+    for first in range(0, bounds.size, span):
+        least = most = metric.spectrum[first]
+        for j in range(first, min(first + span, bounds.size)):
+            least, most = min(least, metric.spectrum[j]), max(most, metric.spectrum[j])
+        fill(bounds[first : first + span], most)
+        condition = max(condition, most / least)
+    return condition
+
+
+@lean
+def _penalty_step(
+    metric: Metric,
+    shrinkage: Shrinkage,
+    curvature: float,
+    condition: float,
+    coef: Vector,
+    vectors: Table,
+) -> None:
+    """Approach the d that minimises curvature·dᵀΣd/2 − pullᵀd + λR(coef + d), by momentum steps.
+
+    `vectors` holds the pull, the bounds on Σ and the answer d, then scratch.
+    """
+    p = coef.size
+    pull, bounds, change = vectors[0, :p], vectors[1, :p], vectors[2, :p]
+    push, ahead, point = vectors[3, :p], vectors[4, :p], vectors[5, :p]
+    if shrinkage.l1 == 0:
+        combine(push, 1.0, pull, -shrinkage.l2, coef)
+        precondition(metric, curvature, shrinkage.l2, push, change, point)
+        return
+    _prox_gradient(shrinkage, curvature, bounds, pull, coef, point)
+    combine(change, 1.0, point, -1.0, coef)
+    if count_above(change, 0.0) == 0:
+        return
+    root = math.sqrt(condition)
+    momentum = (root - 1) / (root + 1)
+    assign(ahead, 1 + momentum, change)
+    for _ in range(round(min(2.5 * (root - 1), 200))):
+        apply_covariance(metric, ahead, push)
+        for j in range(p):
+            push[j] = pull[j] - curvature * push[j]
+            ahead[j] += coef[j]
+        _prox_gradient(shrinkage, curvature, bounds, push, ahead, point)
+        for j in range(p):
+            latest = point[j] - coef[j]
+            ahead[j] = latest + momentum * (latest - change[j])
+            change[j] = latest
+
+
+@lean
+def _free_share(shrinkage: Shrinkage, weight: float, coef: Vector) -> float:
+    """The share of directions in which the coefficients respond to the gradient."""
+    if shrinkage.l1 == 0:
+        return 1.0
+    if shrinkage.group_size == 1:
+        return count_above(coef, 0.0) / coef.size
+    free = 0.0
+    for first in range(0, coef.size, shrinkage.group_size):
+        group = coef[first : first + shrinkage.group_size]
+        stiffness = weight * math.sqrt(dot(group, group) / group.size)
+        if stiffness > 0:
+            free += 1 + (group.size - 1) * stiffness / (stiffness + shrinkage.l1)
+    return free / coef.size
+
+
+@SOLVER.routine
+def message_passing(problem: Problem, work: Work) -> int:
+    """Two products with X an iteration, each of a change. Called again, it resumes."""
+    design, loss, goal, coef = problem.design, problem.loss, problem.goal, work.coef
+    n, p, metric, shrinkage = design.n, design.p, design.metric, problem.shrinkage
+    rows, columns = work.rows, work.columns
+    residual, score, point = rows[0, :n], rows[1, :n], rows[2, :n]
+    score_change, image = rows[3, :n], rows[4, :n]
+    pull, bounds, change, scratch = columns[0, :p], columns[1, :p], columns[2, :p], columns[6, :p]
+
+    compute_residual(problem, coef, scratch, residual)
+    condition = _set_bounds(metric, shrinkage.group_size, bounds) if shrinkage.l1 > 0 else 1.0
+    fill(scratch, 1 / p)
+    variance = dot(scratch, metric.spectrum)
+    fill(pull, 0.0)
+    prox_step = work.progress[PROX_STEP]
+    if prox_step > 0:
+        multiply_transposed(design, score, scratch)
+        assign(pull, 1 / n, scratch)
+    else:
+        fill(score, 0.0)
+        prox_step = typical_size(residual) if loss.kinked else 1e-30
+    travelled, score_travel = work.progress[SQUARED_ERROR], dot(score, score) / n
+    step, damping = 0, 1.0
+    while True:
+        step += 1
+        combine(point, 1.0, residual, prox_step, score)
+        slopes, squared_slopes = apply(loss, Loop.ENVELOPE, point, prox_step, score_change, image)
+        for i in range(n):
+            score_change[i] = damping * (score_change[i] - score[i])
+            score[i] += score_change[i]
+        multiply_transposed(design, score_change, scratch)
+        add(pull, 1 / n, scratch)
+
+        # With no residual where the loss is curved, the step is sized as if there were one.
+        curvature = max(slopes, 1 / (1 + prox_step)) / n
+        _penalty_step(metric, shrinkage, curvature, condition, coef, columns)
+        combine(scratch, 1.0, coef, 1.0, change)
+        share = max(_free_share(shrinkage, curvature * variance, scratch), 1e-9)
+        response = penalty_response(metric.spectrum, curvature, shrinkage.l2, n / share)
+        rate = contraction(response, squared_slopes / n)
+
+        stride, moved = squared_norm(metric, change, scratch), dot(score_change, score_change) / n
+        travelled += stride
+        score_travel += moved
+        # The score lags the residual by prox_step·score_change, which the fit has yet to answer.
+        lag = moved * (prox_step * max(rate, 0.1)) ** 2
+        distance = math.sqrt(stride + lag) * amplification(rate)
+        rounding = goal.rounding * math.sqrt(travelled + response.gain * score_travel)
+        status = judge(goal, work.progress, step, Estimate(distance, rounding, rate))
+        # Slow problems run near the edge of stability, where a finite X needs shorter steps.
+        damping = 1 - 0.13 * rate**4 if status == RUNNING else 1.0
+        add(coef, damping, change)
+        count_iteration(metric, problem.truth, work)
+        if status != RUNNING:
+            work.progress[PROX_STEP] = prox_step
+            return status
+        prox_step = max(response.prox_step, 1e-3 * prox_step)
+        multiply(design, change, image)
+        add(residual, -damping, image)

@@ -1,0 +1,111 @@
+"""Setting a solver to work on a given matrix. All of it is compiled, so tiny fits stay quick."""
+
+import math
+
+import numpy as np
+
+from fastsim.designs.design import Design, Draw, explicit
+from fastsim.designs.metric import Metric, diagonal_routine
+from fastsim.jit.compiler import kernel, lean
+from fastsim.jit.matrices import Matrix
+from fastsim.jit.vectors import Table, Vector, assign, dot, fill, padded
+from fastsim.losses.compiled import CompiledLoss, apply
+from fastsim.losses.loops import Loop
+from fastsim.penalties import Shrinkage
+from fastsim.solvers import problem as problems
+from fastsim.solvers.catalogue import Implementation
+from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin
+from fastsim.solvers.problem import COLUMN_VECTORS, ROW_VECTORS, Goal, Problem, Work
+from fastsim.solvers.shrinkage import penalty_value
+from fastsim.status import Status
+
+COEFFICIENT_ACCURACY = 1e-7
+OBJECTIVE_ACCURACY = 1e-10
+
+
+def solve(
+    routine: Implementation,
+    step_limit: int,
+    matrix: Matrix,
+    response: Vector,
+    loss: CompiledLoss,
+    shrinkage: Shrinkage,
+    coef: Vector,
+) -> tuple[Status, int, float]:
+    """Improve `coef` in place; return the status, the iterations and the objective."""
+    routines = (routine.address, explicit.address, diagonal_routine.address)
+    status, iterations, objective = _solve(
+        routines, routine.memory, step_limit, *matrix, response, *loss, *shrinkage, coef
+    )
+    return Status(status), iterations, objective
+
+
+@lean
+def _column_variances(matrix: Matrix, out: Vector) -> float:
+    """Each column's mean square, which stands in for Σ; returns their sum."""
+    data = matrix.data
+    fill(out, 0.0)
+    for k in range(data.shape[0]):
+        row = data[k]
+        if matrix.flipped:
+            out[k] = dot(row, row)
+        else:
+            for j in range(out.size):
+                out[j] += row[j] * row[j]
+    total = 0.0
+    for j in range(out.size):
+        out[j] = out[j] * out.size / data.size + 1e-300
+        total += out[j]
+    return total
+
+
+@lean
+def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
+    metric, n = problem.design.metric, problem.design.n
+    if not math.isfinite(_column_variances(problem.design.matrix, metric.spectrum)):
+        return NON_FINITE, 0, math.nan
+    fill(problem.truth, 0.0)
+    begin(metric, problem.truth, work)
+    status = problems.solve(solver, (problem, work))
+    residual, values = work.rows[0, :n], work.rows[1, :n]
+    problems.compute_residual(problem, work.coef, work.columns[0, : work.coef.size], residual)
+    loss = apply(problem.loss, Loop.VALUE, residual, 0.0, values, values)[0] / n
+    objective = loss + penalty_value(problem.shrinkage, work.coef)
+    return status, int(work.progress[ITERATIONS]), objective
+
+
+@kernel
+def _solve(
+    routines: tuple[int, int, int],
+    memory: int,
+    step_limit: int,
+    data: Table,
+    flipped: bool,
+    response: Vector,
+    loss_routine: int,
+    parameters: Vector,
+    kinked: bool,
+    quadratic: bool,
+    l1: float,
+    l2: float,
+    group_size: int,
+    coef: Vector,
+) -> tuple[int, int, float]:
+    """Numba reads plain arguments several times faster than it does NamedTuples."""
+    n, p = response.size, coef.size
+    columns = np.empty((COLUMN_VECTORS + 2, padded(p)))
+    rows, numbers = np.empty((ROW_VECTORS, padded(n))), np.empty(memory + 4)
+    indices = np.empty(2 * max(n, p), np.int64)
+    none, no_table = numbers[:0], rows[:0]
+    metric = Metric(routines[2], True, 0.0, 0, columns[0, :p], no_table, no_table)
+    draw = Draw(0, 0.0, 0, np.empty(0, np.uint64), indices, none, none, no_table)
+    problem = Problem(
+        Design(routines[1], n, p, metric, Matrix(data, flipped), draw),
+        CompiledLoss(loss_routine, parameters, kinked, quadratic),
+        Shrinkage(l1, l2, min(group_size, p)),
+        columns[1, :p],
+        response,
+        Goal(COEFFICIENT_ACCURACY, OBJECTIVE_ACCURACY, 0.0, step_limit, False, False),
+    )
+    work = Work(coef, numbers[:4], none, rows, columns[2:], numbers[4:], indices)
+    return _run(routines[0], problem, work)

@@ -1,0 +1,61 @@
+"""The penalty family's prox and derivatives."""
+
+import math
+
+from fastsim.jit.compiler import lean, ordered
+from fastsim.jit.vectors import Vector, assign, dot
+from fastsim.penalties import Shrinkage
+
+
+@ordered
+def soft_threshold(x: float, level: float) -> float:
+    """x moved towards zero by `level`, and no further."""
+    return x - min(max(x, -level), level)
+
+
+@lean
+def shrink_group(group: Vector, level: float) -> None:
+    """The prox of level·√m‖·‖ on one group of m entries, in place."""
+    norm, reach = math.sqrt(dot(group, group)), level * math.sqrt(group.size)
+    assign(group, 1 - reach / norm if norm > reach else 0.0, group)
+
+
+@lean
+def group_pressure(gradient: Vector, first: int, group_size: int) -> float:
+    """The least l1 at which the group from `first` stays at zero under this gradient."""
+    group = gradient[first : first + group_size]
+    return math.sqrt(dot(group, group) / group.size)
+
+
+@lean
+def penalty_value(shrinkage: Shrinkage, coef: Vector) -> float:
+    """λR(coef)."""
+    total = shrinkage.l2 * dot(coef, coef) / 2
+    for first in range(0, coef.size if shrinkage.l1 > 0 else 0, shrinkage.group_size):
+        group = coef[first : first + shrinkage.group_size]
+        total += shrinkage.l1 * math.sqrt(group.size * dot(group, group))
+    return total
+
+
+@lean
+def penalty_along(
+    shrinkage: Shrinkage, width: float, coef: Vector, direction: Vector, step: float
+) -> tuple[float, float]:
+    """Two derivatives in `step` of λR(coef + step·direction), each norm rounded over `width`."""
+    squares = dot(direction, direction)
+    slope = shrinkage.l2 * (dot(coef, direction) + step * squares)
+    bend = shrinkage.l2 * squares
+    if shrinkage.l1 == 0:
+        return slope, bend
+    for first in range(0, coef.size, shrinkage.group_size):
+        last = min(first + shrinkage.group_size, coef.size)
+        radius, inner, squares = width * width + 1e-300, 0.0, 0.0
+        for j in range(first, last):
+            moved = coef[j] + step * direction[j]
+            radius += moved * moved
+            inner += moved * direction[j]
+            squares += direction[j] * direction[j]
+        weight = shrinkage.l1 * math.sqrt((last - first) / radius)
+        slope += weight * inner
+        bend += weight * max(squares - inner * inner / radius, 0.0)
+    return slope, bend

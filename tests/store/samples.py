@@ -68,3 +68,14 @@ def write_store(path, cells, risk, *, block_size=100, skip=(), study_data=None, 
     layout = Layout(*risk.shape, block_size, trace_length, widest)
     blocks = enumerate(blocks_of(layout, risk, **fields))
     return create(Path(path), header, layout, [block for at, block in blocks if at not in skip])
+
+
+def flip_byte(store, field, cell, row):
+    """Damage one stored value, as a failing disk would."""
+    array = store.layout.arrays[field]
+    offset = store.arrays.offsets[field] + (cell * array.shape[1] + row) * array.entry_bytes
+    with store.path.open("r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ 1]))

@@ -1,0 +1,1 @@
+"""Benchmarks and long checks, each a command: `python -m bench.NAME --help`."""

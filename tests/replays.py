@@ -1,0 +1,63 @@
+"""Holds simulated risks against the oracle's, on the replayed draws."""
+
+import itertools
+from typing import NamedTuple
+
+from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
+from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
+from fastsim.status import Status
+from fastsim.study import Cell
+from tests import oracles
+
+LOSSES = (Squared(), Huber(1.5), Absolute(), Quantile(0.8), LogCosh(), Power(1.4))
+PENALTIES = (None, Ridge(), Lasso(), ElasticNet(0.5), GroupLasso(4))
+PAIRS = tuple(itertools.product(LOSSES, PENALTIES))
+
+
+def pair_name(loss, penalty):
+    return f"{loss.name}+{penalty.name if penalty else 'none'}"
+
+
+def solvers_for(loss, penalty):
+    """The solvers that must serve the pair when they are forced."""
+    name = penalty.name if penalty else "none"
+    serves = {
+        "cg": not loss.kinked and name in ("none", "ridge"),
+        "amp": not (loss.kinked and name in ("none", "lasso")),
+        "cd": not loss.kinked or name == "ridge",
+        "irls": True,
+    }
+    return [solver for solver, able in serves.items() if able]
+
+
+class Audit(NamedTuple):
+    """One simulated fit: the relative error of its risk, and its status."""
+
+    cell: Cell
+    replication: int
+    error: float
+    status: Status
+
+    def __repr__(self):
+        where = f"{self.cell.estimator} {self.cell.point} replication {self.replication}"
+        return f"{where}: off by {self.error:.1e}, {self.status.label}"
+
+
+def audit(simulator, cells, replications, use_cvxpy=False):
+    """An `Audit` for each cell of the first replications."""
+    block = simulator.run(0, replications)
+    audits = []
+    for (index, cell), replication in itertools.product(enumerate(cells), range(replications)):
+        replay = simulator.replay(index, replication)
+        start = None if use_cvxpy else replay.coef
+        problem = (replay.X, replay.y, cell.loss, cell.penalty, cell.lam, cell.center)
+        error = oracles.solve(*problem, start=start) - cell.beta
+        exact = cell.covariance.quadratic(error) / cell.p
+        distance = abs(block.risk[index, replication] - exact) / (exact or 1.0)
+        audits.append(Audit(cell, replication, distance, Status(block.status[index, replication])))
+    return audits
+
+
+def failures(audits, tol):
+    """The fits that did not converge or are not within `tol`."""
+    return [fit for fit in audits if fit.status != Status.CONVERGED or not fit.error <= tol]

@@ -1,0 +1,131 @@
+"""Inputs on which regression tools are known to go wrong, with their right answers."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from statsmodels.datasets import stackloss
+
+import fastsim
+from fastsim import Absolute, Huber, Lasso, LogCosh, Quantile, Ridge, Squared
+from tests import oracles
+from tests.replays import solvers_for
+
+pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")
+
+STACK_LOSS_FIT = [-39.68985507, 0.83188406, 0.57391304, -0.06086957]
+
+
+def each_solver(*losses, penalty=None):
+    cases = [
+        pytest.param(loss, solver, id=f"{loss.name}-{solver}")
+        for loss in losses
+        for solver in ["auto", *solvers_for(loss, penalty)]
+        if solver != "amp"
+    ]
+    return pytest.mark.parametrize(("loss", "solver"), cases)
+
+
+def sample(n, p):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((n, p))
+    return X, X[:, 0] - X[:, 1] + rng.standard_normal(n)
+
+
+@pytest.fixture
+def stack_loss():
+    data = stackloss.load_pandas()
+    return np.c_[np.ones(21), data.exog], data.endog.to_numpy()
+
+
+@each_solver(Huber(1.5))
+def test_a_location_fit_that_starts_with_no_residual_in_the_quadratic_zone(loss, solver):
+    y = [150.4, 28.8, 46.6, 40.2, 46.5]
+    result = fastsim.fit(np.ones((5, 1)), y, loss=loss, solver=solver)
+    assert result.coef == pytest.approx([45.8], abs=1e-4)
+
+
+@each_solver(Absolute())
+def test_stack_loss(stack_loss, loss, solver):
+    result = fastsim.fit(*stack_loss, loss=loss, solver=solver)
+    assert result.coef == pytest.approx(STACK_LOSS_FIT, abs=1e-6)
+
+
+@each_solver(Absolute(), Huber(1.5), Squared())
+def test_a_repeated_column_leaves_the_objective_unchanged(stack_loss, loss, solver):
+    X, y = stack_loss
+    least = oracles.objective(X, y, loss, None, 0, None, oracles.solve(X, y, loss))
+    result = fastsim.fit(np.c_[X, X[:, 1]], y, loss=loss, solver=solver)
+    assert result.objective == pytest.approx(least, rel=1e-7)
+
+
+@each_solver(Absolute(), Quantile(0.5), penalty=Lasso())
+def test_median_regression_with_a_lasso_reaches_the_linear_programs_optimum(loss, solver):
+    X, y = sample(1000, 10)
+    result = fastsim.fit(X, y, loss=loss, penalty=Lasso(), lam=0.1, solver=solver)
+    assert result.coef == pytest.approx(oracles.solve(X, y, loss, Lasso(), 0.1), abs=1e-6)
+
+
+@each_solver(Squared(), penalty=Ridge())
+def test_ridge_is_linear_in_the_response(loss, solver):
+    X, y = sample(50, 8)
+    exact = np.linalg.solve(X.T @ X + 50 * 0.3 * np.eye(8), X.T @ y)
+    for factor in (1, 1000):
+        result = fastsim.fit(X, factor * y, loss=loss, penalty=Ridge(), lam=0.3, solver=solver)
+        assert result.coef == pytest.approx(factor * exact, abs=1e-4 * factor)
+
+
+@pytest.mark.parametrize("penalty", [None, Ridge(), Lasso()], ids=str)
+@pytest.mark.parametrize("loss", [Huber(1.5), Absolute(), LogCosh()], ids=str)
+def test_the_size_of_a_gross_outlier_does_not_matter(loss, penalty):
+    X, y = sample(60, 5)
+    shrinkage = {"penalty": penalty, "lam": 0.05} if penalty else {}
+    exact = oracles.solve(X, np.r_[1e3, y[1:]], loss, **shrinkage)
+    for solver in {"auto", *solvers_for(loss, penalty)} - {"amp"}:
+        result = fastsim.fit(X, np.r_[1e12, y[1:]], loss=loss, solver=solver, **shrinkage)
+        assert result.coef == pytest.approx(exact, abs=1e-4), solver
+
+
+@each_solver(Squared(), Huber(1.5), Absolute())
+def test_the_units_of_the_columns_do_not_matter(loss, solver):
+    X, y = sample(60, 5)
+    rescaled = X * [1e-8, 1e-3, 1, 1e4, 1e9]
+    fitted = rescaled @ fastsim.fit(rescaled, y, loss=loss, solver=solver).coef
+    assert fitted == pytest.approx(X @ oracles.solve(X, y, loss), abs=2e-4)
+
+
+@each_solver(Squared(), Huber(1.5), Absolute())
+def test_a_perfect_fit_and_a_column_of_zeros(loss, solver):
+    X, _ = sample(30, 4)
+    X[:, 2] = 0
+    for truth in ([1.0, -2.0, 0.0, 3.0], [0.0] * 4):
+        result = fastsim.fit(X, X @ truth, loss=loss, solver=solver)
+        assert result.coef == pytest.approx(truth, abs=1e-6)
+
+
+@each_solver(Absolute(), Quantile(0.25))
+def test_ties_in_discrete_data(loss, solver):
+    rng = np.random.default_rng(2)
+    X, y = rng.integers(0, 2, (80, 6)).astype(float), rng.integers(0, 3, 80).astype(float)
+    least = oracles.objective(X, y, loss, None, 0, None, oracles.solve(X, y, loss))
+    assert fastsim.fit(X, y, loss=loss, solver=solver).objective == pytest.approx(least, rel=1e-7)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is the default only on Linux")
+def test_a_process_pool_forked_after_a_fit_completes():
+    script = """
+        import multiprocessing, numpy as np, fastsim
+
+        def location(shift):
+            y = np.arange(5.0) + shift
+            return round(fastsim.fit(np.ones((5, 1)), y, loss=fastsim.Huber(1.5)).coef[0], 3)
+
+        location(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(*pool.map(location, [1, 2]))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600)
+    assert finished.stdout.split() == ["3.0", "4.0"]

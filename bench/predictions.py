@@ -10,13 +10,13 @@ from collections.abc import Callable
 
 import click
 import numpy as np
-from fastsim.simulate.simulator import Simulator
 from threadpoolctl import threadpool_limits
 
 from fastsim.analysis.tables import render
 from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.model.noise import StudentT
 from fastsim.penalties import Lasso, Ridge
+from fastsim.simulate.simulator import Simulator
 from fastsim.study import Design, Estimator, Noise, Study
 from fastsim.theory.predict import predict_cells
 

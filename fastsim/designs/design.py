@@ -3,7 +3,6 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-import numpy as np
 from numba.core import types
 
 from fastsim.designs.metric import METRIC, Metric

@@ -16,7 +16,7 @@ from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
 from fastsim.jit.rows import add_rows, constrain, row_dots
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, aligned, assign, dot, fill, padded
+from fastsim.jit.vectors import Table, Vector, add, aligned, assign, fill, padded
 from fastsim.sampling.entries import SAMPLERS, sample_entries
 from fastsim.sampling.streams import new_stream
 

@@ -196,8 +196,12 @@ def correlated_metric(covariance: Covariance, symmetric: bool) -> Metric:
     recursive = isinstance(covariance, AR1)
     root, band = (_NOTHING, 0) if recursive and not symmetric else _banded_root(covariance)
     if isinstance(covariance, AR1):
-        return Metric(_autoregressive.address, False, covariance.rho, band, spectrum, _NOTHING, root)
-    table = np.ascontiguousarray(np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)]))
+        return Metric(
+            _autoregressive.address, False, covariance.rho, band, spectrum, _NOTHING, root
+        )
+    table = np.ascontiguousarray(
+        np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
+    )
     return Metric(_general.address, False, 0.0, band, spectrum, table, root)
 
 

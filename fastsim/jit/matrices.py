@@ -12,10 +12,11 @@ from fastsim.jit.compiler import lean, record_type
 from fastsim.jit.system import fortran, view
 from fastsim.jit.vectors import Table, Vector, assign
 
-_gemv, _gemm, _syrk, _trsv = (fortran("blas", name) for name in ("dgemv", "dgemm", "dsyrk", "dtrsv"))
+_gemv, _gemm, _syrk, _trsv = (
+    fortran("blas", name) for name in ("dgemv", "dgemm", "dsyrk", "dtrsv")
+)
 _potrf = fortran("lapack", "dpotrf")
 _N, _T, _U = map(ord, "NTU")
-
 
 
 class Matrix(NamedTuple):
@@ -69,7 +70,9 @@ def add_gram(out: Table, keep: float, factor: float, matrix: Matrix) -> None:
 
 
 @lean
-def weighted_gram(matrix: Matrix, roots: Vector, columns: Vector, panel: Vector, out: Table) -> None:
+def weighted_gram(
+    matrix: Matrix, roots: Vector, columns: Vector, panel: Vector, out: Table
+) -> None:
     """out = AᵀA, where A is the listed columns of the matrix with row i scaled by roots[i].
 
     A is built in `panel`, as many rows at a time as fit.

@@ -27,7 +27,9 @@ def view(typing_context: Any, array: Any, shape: Any, dtype: Any) -> Any:
             strides.insert(0, builder.mul(strides[0], size))
         out = context.make_array(result)(context, builder)
         data = builder.bitcast(_data(context, builder, array, values[0]), out.data.type)
-        context.populate_array(out, data=data, shape=given, strides=strides, itemsize=itemsize, meminfo=None)
+        context.populate_array(
+            out, data=data, shape=given, strides=strides, itemsize=itemsize, meminfo=None
+        )
         return out._getvalue()
 
     return result(array, shape, dtype), generate

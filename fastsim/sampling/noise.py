@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numba.core import types
 
-from fastsim.jit.compiler import VECTOR, Interface, lean_kernel, ordered
+from fastsim.jit.compiler import VECTOR, Interface, lean, lean_kernel, ordered
 from fastsim.jit.elementary import exp64, expm1_64, log64, sine_and_cosine64
 from fastsim.jit.vectors import Table, Vector
 from fastsim.sampling import streams
-from fastsim.sampling.streams import BATCH, STREAM, Key, next_words, sign, uniform, word
+from fastsim.sampling.streams import BATCH, STREAM, next_words, sign, uniform, word
 
 if TYPE_CHECKING:
     from fastsim.model.noise import NoiseLaw
@@ -99,33 +99,44 @@ _TRANSFORMS = {
 _SAMPLERS = {name: _SAMPLER.variant(batched(law), name) for name, law in _TRANSFORMS.items()}
 
 
+class Source(NamedTuple):
+    """One law's draws for one n: its sampler and parameters, the clip, and the streams' key."""
+
+    sampler: int
+    first: float
+    second: float
+    clip: float
+    key_high: Word
+    key_low: Word
+
+
+def noise_source(law: "NoiseLaw", n: int, clip: float, seed: int) -> Source:
+    """Compiles the law's sampler if need be."""
+    values = [float(value) for value in law.parameters.values()]
+    key = streams.stream_key(seed, "noise", law.name, values, n)
+    first, second = [*values, 0.0, 0.0][:2]
+    return Source(_SAMPLERS[law.name].address, first, second, float(clip), *key)
+
+
+@lean
+def sample_noise(source: Source, replication: int, stream: Vector, out: Vector) -> None:
+    """A replication's unit-scale noise, clipped."""
+    streams.start(stream, (source.key_high, source.key_low), replication)
+    _sample(source.sampler, (stream, source.first, source.second, out))
+    for i in range(out.size):
+        out[i] = min(max(out[i], -source.clip), source.clip)
+
+
 @lean_kernel
-def _draw(
-    sampler: int,
-    parameters: tuple[float, float],
-    clip: float,
-    key: Key,
-    start: int,
-    step: int,
-    stream: Vector,
-    out: Table,
-) -> None:
+def _draw(source: Source, start: int, step: int, stream: Vector, out: Table) -> None:
     for row in range(out.shape[0]):
-        draws = out[row]
-        streams.start(stream, key, start + row * step)
-        _sample(sampler, (stream, parameters[0], parameters[1], draws))
-        for i in range(draws.size):
-            draws[i] = min(max(draws[i], -clip), clip)
+        sample_noise(source, start + row * step, stream, out[row])
 
 
 def draw_noise(
     law: "NoiseLaw", n: int, clip: float, seed: int, start: int, stop: int, step: int = 1
 ) -> Table:
     """Unit-scale noise clipped to ±clip, one row for each replication in the range."""
-    values = [float(value) for value in law.parameters.values()]
-    key = streams.stream_key(seed, "noise", law.name, values, n)
     out = np.empty((len(range(start, stop, step)), n))
-    first, second = [*values, 0.0, 0.0][:2]
-    sampler = _SAMPLERS[law.name].address
-    _draw(sampler, (first, second), float(clip), key, start, step, streams.new_stream(), out)
+    _draw(noise_source(law, n, clip, seed), start, step, streams.new_stream(), out)
     return out

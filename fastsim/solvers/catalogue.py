@@ -17,9 +17,19 @@ class Solver(NamedTuple):
     step_limit: int
 
 
+def is_linear_program(loss: Loss, shrinkage: Shrinkage) -> bool:
+    """Whether the objective has kinks and no curvature to rely on."""
+    return loss.kinked and shrinkage.l2 == 0 and (shrinkage.l1 == 0 or shrinkage.group_size == 1)
+
+
+def is_linear_system(loss: Loss, shrinkage: Shrinkage) -> bool:
+    """Whether the fit is a linear function of the response."""
+    return isinstance(loss, Squared) and shrinkage.l1 == 0
+
+
 SOLVERS = {
     "cg": Solver(lambda loss, r: not loss.kinked and r.l1 == 0, False, 5000),
-    "amp": Solver(lambda loss, r: not loss.kinked or r.l2 > 0, False, 5000),
+    "amp": Solver(lambda loss, r: not is_linear_program(loss, r), False, 5000),
     "cd": Solver(lambda loss, r: not loss.kinked or r.l1 == 0 < r.l2, True, 300),
     "irls": Solver(lambda loss, r: True, True, 300),
 }
@@ -59,7 +69,7 @@ def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
     if solver in ("cg", "amp"):
         return Implementation("conjugate_gradient" if solver == "cg" else "message_passing", 0)
     if solver == "irls":
-        linear = isinstance(loss, Squared) and shrinkage.l1 == 0
+        linear = is_linear_system(loss, shrinkage)
         side = min(n, p)
         memory = side * (side + min(PANEL_ROWS, max(n, p)))
         return Implementation("least_squares" if linear else "irls", memory)

@@ -33,7 +33,9 @@ def _replace(seen: Vector, score: Vector) -> float:
 
 
 @lean
-def _update_descent(descent: Vector, pull: Vector, ridge: float, coef: Vector, last: Vector) -> float:
+def _update_descent(
+    descent: Vector, pull: Vector, ridge: float, coef: Vector, last: Vector
+) -> float:
     """descent = pull − ridge·coef; return its product with the last preconditioned descent."""
     overlap = 0.0
     for j in range(descent.size):
@@ -93,7 +95,7 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         else:
             distance = _certain_distance(metric.spectrum, descent, ridge)
         rounding = goal.rounding * math.sqrt(travelled + response.gain * score_travel)
-        status = judge(goal, work.progress, step, Estimate(distance, rounding, rate))
+        status = judge(goal, work, step, Estimate(distance, rounding, rate))
         if status != RUNNING:
             add(coef, 1.0 if status == CONVERGED and goal.random else 0.0, newton)
             count_iteration(metric, problem.truth, work)

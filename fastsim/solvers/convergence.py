@@ -68,9 +68,9 @@ def allowance(goal: Goal, progress: Vector) -> float:
 
 
 @lean
-def judge(goal: Goal, progress: Vector, step: int, estimate: Estimate) -> int:
+def judge(goal: Goal, work: Work, step: int, estimate: Estimate) -> int:
     """A `Status` value, or `RUNNING`, after a solver's `step`th iteration."""
-    distance, rounding, rate = estimate
+    (distance, rounding, rate), progress = estimate, work.progress
     if math.isnan(distance) or not math.isfinite(progress[SQUARED_ERROR]):
         return NON_FINITE
     allowed = allowance(goal, progress)
@@ -82,4 +82,4 @@ def judge(goal: Goal, progress: Vector, step: int, estimate: Estimate) -> int:
         return STALLED
     steps_left = goal.step_limit - step
     hopeless = goal.hasty and step >= 8 and distance * rate ** (1.5 * steps_left) > allowed
-    return STEP_LIMIT if steps_left <= 0 or hopeless else RUNNING
+    return STEP_LIMIT if steps_left <= 0 or hopeless or work.cancelled[0] else RUNNING

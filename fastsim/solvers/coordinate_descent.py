@@ -23,6 +23,7 @@ from fastsim.solvers.line_search import Line, derivatives_along, minimise_along
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure
 
+
 @lean
 def _rank_groups(shrinkage: Shrinkage, coef: Vector, descent: Vector, claims: Vector) -> None:
     """Each column's claim to join the set: its group's pressure, or infinite if it is in use."""
@@ -100,7 +101,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
             count_iteration(design.metric, problem.truth, work)
             distance = 0 * dot(descent, descent)
         estimate = Estimate(math.inf if outsiders else distance, 0.0, 0.0)
-        status = judge(goal, work.progress, step, estimate)
+        status = judge(goal, work, step, estimate)
         if status != RUNNING:
             return status
         step += 1

@@ -83,5 +83,3 @@ def weigh_penalty(shrinkage: Shrinkage, corners: Corners, out: Stiffness, descen
             descent[j] -= l2 * corners.points[j] + weight * corners.cosine[j]
         total += weight
     return total
-
-

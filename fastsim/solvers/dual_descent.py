@@ -85,6 +85,6 @@ def dual_descent(problem: Problem, work: Work) -> int:
         add(change, 1.0, coef)
         count_iteration(design.metric, problem.truth, work)
         distance = 100 * math.sqrt(squared_norm(design.metric, change, scratch) + violation / n)
-        status = judge(problem.goal, work.progress, step, Estimate(distance, 0.0, 0.0))
+        status = judge(problem.goal, work, step, Estimate(distance, 0.0, 0.0))
         if status != RUNNING:
             return status

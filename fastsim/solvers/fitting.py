@@ -77,7 +77,9 @@ def fit(
     return Fit(coef, status == Status.CONVERGED, iterations, objective, status.label, name)
 
 
-def _attempts(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> list[tuple[str, int]]:
+def _attempts(
+    solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
+) -> list[tuple[str, int]]:
     """The solvers to try in turn, each with its step limit."""
     able = [name for name in serving(loss, shrinkage, n, p) if name != "amp"]
     if p > n and shrinkage.l1 == shrinkage.l2 == 0:
@@ -111,10 +113,14 @@ def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:
             raise InputError(f"lam = {lam!r} needs a penalty, such as penalty=fastsim.Ridge()")
         return Shrinkage(0.0, 0.0)
     if not isinstance(penalty, Penalty):
-        raise InputError(f"penalty = {penalty!r} is not a penalty; pass one such as fastsim.Ridge()")
+        raise InputError(
+            f"penalty = {penalty!r} is not a penalty; pass one such as fastsim.Ridge()"
+        )
     for name, value in {"lam": lam, **penalty.parameters}.items():
         if not isinstance(value, Real) or not 0 <= value < math.inf:
-            raise InputError(f"{name} = {value!r} is not allowed; it must be a finite number from 0")
+            raise InputError(
+                f"{name} = {value!r} is not allowed; it must be a finite number from 0"
+            )
     penalty.check()
     return shrinkage_of(penalty, lam or 0.0)
 

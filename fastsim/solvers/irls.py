@@ -8,12 +8,10 @@ takes about twenty solves.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.designs.metric import squared_norm
-from fastsim.jit.compiler import lean, ordered
+from fastsim.jit.compiler import lean
 from fastsim.jit.matrices import multiply, transposed
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Vector, add, assign, dot, fill, typical_size
@@ -31,10 +29,10 @@ from fastsim.solvers.convergence import (
 from fastsim.solvers.corners import Corners, advance_duals, round_corners, weigh_penalty
 from fastsim.solvers.line_search import Line, minimise_along
 from fastsim.solvers.normal_equations import (
-    new_system,
-    step_length,
     factorise,
+    new_system,
     solve_system,
+    step_length,
 )
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure, penalty_value
@@ -93,7 +91,9 @@ def irls(problem: Problem, work: Work) -> int:
         if loss.quadratic:
             assign(score, 1.0, residual)
         else:
-            smoothing = width * apply(loss, Loop.SMOOTHED, residual, width, score, curvatures)[0] / n
+            smoothing = (
+                width * apply(loss, Loop.SMOOTHED, residual, width, score, curvatures)[0] / n
+            )
             round_corners(errors, width)
             for i in range(n):
                 corner = jump[i] * errors.softness[i] * errors.inverse_radius[i]
@@ -124,7 +124,7 @@ def irls(problem: Problem, work: Work) -> int:
         blurred = (blur > allowed or smoothing > goal.gap * objective) and blur > 1e-14 * scale
         stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
         distance = math.inf if blurred and stride >= 0 else max(stride - 1e-13 * scale, 0 * stride)
-        status = judge(goal, work.progress, step, Estimate(distance, 0.0, 0.0))
+        status = judge(goal, work, step, Estimate(distance, 0.0, 0.0))
         if status != RUNNING:
             if shrinkage.l1 > 0:
                 _snap_to_zero(coef, shrinkage.group_size, 30 * penalty_width)
@@ -134,5 +134,3 @@ def irls(problem: Problem, work: Work) -> int:
         if blurred or blur > 1e-3 * allowed:
             width *= narrowing
             penalty_width *= narrowing
-
-

@@ -44,8 +44,6 @@ def least_squares(problem: Problem, work: Work) -> int:
         count_iteration(design.metric, problem.truth, work)
         stride = step_length(problem, share, direction, residual, scratch)
         distance = stride * min(1e-13 / (share * share), 1.0)
-        status = judge(problem.goal, work.progress, step, Estimate(distance, 0.0, 0.0))
+        status = judge(problem.goal, work, step, Estimate(distance, 0.0, 0.0))
         if status != RUNNING:
             return status
-
-

@@ -172,7 +172,7 @@ def message_passing(problem: Problem, work: Work) -> int:
         lag = moved * (prox_step * max(rate, 0.1)) ** 2
         distance = math.sqrt(stride + lag) * amplification(rate)
         rounding = goal.rounding * math.sqrt(travelled + response.gain * score_travel)
-        status = judge(goal, work.progress, step, Estimate(distance, rounding, rate))
+        status = judge(goal, work, step, Estimate(distance, rounding, rate))
         # Slow problems run near the edge of stability, where a finite X needs shorter steps.
         damping = 1 - 0.13 * rate**4 if status == RUNNING else 1.0
         add(coef, damping, change)

@@ -189,11 +189,11 @@ def solve_wide(system: System, targets: Vector, x: Vector) -> None:
 
 
 @lean
-def step_length(problem: Problem, share: float, direction: Vector, long: Vector, short: Vector) -> float:
+def step_length(
+    problem: Problem, share: float, direction: Vector, long: Vector, short: Vector
+) -> float:
     """A step's length. Where the minimiser is not unique, only the fitted values can settle."""
     if share > 0 or problem.shrinkage.l2 > 0:
         return math.sqrt(squared_norm(problem.design.metric, direction, short))
     multiply(problem.design.matrix, 1.0, direction, long)
     return math.sqrt(dot(long, long) / long.size)
-
-

@@ -8,7 +8,7 @@ from fastsim.designs.design import Design, Draw, explicit
 from fastsim.designs.metric import Metric, diagonal_routine
 from fastsim.jit.compiler import kernel, lean
 from fastsim.jit.matrices import Matrix
-from fastsim.jit.vectors import Table, Vector, assign, dot, fill, padded
+from fastsim.jit.vectors import Table, Vector, dot, fill, padded
 from fastsim.losses.compiled import CompiledLoss, apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
@@ -94,7 +94,7 @@ def _solve(
     """Numba reads plain arguments several times faster than it does NamedTuples."""
     n, p = response.size, coef.size
     columns = np.empty((COLUMN_VECTORS + 2, padded(p)))
-    rows, numbers = np.empty((ROW_VECTORS, padded(n))), np.empty(memory + 4)
+    rows, numbers = np.empty((ROW_VECTORS, padded(n))), np.empty(memory + 8)
     indices = np.empty(2 * max(n, p), np.int64)
     none, no_table = numbers[:0], rows[:0]
     metric = Metric(routines[2], True, 0.0, 0, columns[0, :p], no_table, no_table)
@@ -107,5 +107,6 @@ def _solve(
         response,
         Goal(COEFFICIENT_ACCURACY, OBJECTIVE_ACCURACY, 0.0, step_limit, False, False),
     )
-    work = Work(coef, numbers[:4], none, rows, columns[2:], numbers[4:], indices)
+    numbers[4] = 0.0
+    work = Work(coef, numbers[:4], none, rows, columns[2:], numbers[8:], indices, numbers[4:5])
     return _run(routines[0], problem, work)

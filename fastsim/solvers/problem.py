@@ -48,7 +48,7 @@ class Work(NamedTuple):
 
     `rows` and `columns` are scratch vectors of length n and p. `progress` is kept by
     `convergence`, `trace` gets ‖b − truth‖² after each iteration, and `memory` and `indices` are
-    for solvers that factorise.
+    for solvers that factorise. Another thread may set `cancelled[0]` to cut the fit short.
     """
 
     coef: Vector
@@ -58,6 +58,7 @@ class Work(NamedTuple):
     columns: Table
     memory: Vector
     indices: Vector
+    cancelled: Vector
 
 
 PROBLEM = record_type(
@@ -78,6 +79,7 @@ WORK = record_type(
     columns=MATRIX,
     memory=VECTOR,
     indices=types.int64[::1],
+    cancelled=VECTOR,
 )
 
 # A solver returns a `Status` value.
@@ -88,7 +90,7 @@ ROW_VECTORS = 12
 COLUMN_VECTORS = 14
 
 
-def new_work(n: int, p: int, memory: int = 0, trace_length: int = 0) -> Work:
+def new_work(n: int, p: int, memory: int, trace_length: int, cancelled: Vector) -> Work:
     """Room for a solver of an n × p problem that needs `memory` more numbers."""
     columns = aligned((COLUMN_VECTORS + 1, padded(max(p, 4))))
     return Work(
@@ -99,6 +101,7 @@ def new_work(n: int, p: int, memory: int = 0, trace_length: int = 0) -> Work:
         columns=columns[1:],
         memory=aligned(memory),
         indices=np.empty(2 * max(n, p) if memory else 0, np.int64),
+        cancelled=cancelled,
     )
 
 

@@ -1,0 +1,232 @@
+"""The compiled loop over replications: draw, fit, escalate if need be, and record."""
+
+import math
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsim.designs.completion import complete
+from fastsim.designs.design import Design, draw_afresh
+from fastsim.jit.compiler import lean, lean_kernel
+from fastsim.jit.system import clock
+from fastsim.jit.vectors import Table, Vector, assign, combine, dot, fill
+from fastsim.losses.compiled import CompiledLoss
+from fastsim.penalties import Shrinkage
+from fastsim.sampling import streams
+from fastsim.sampling.noise import Source, sample_noise
+from fastsim.solvers.convergence import (
+    CONVERGED,
+    ITERATIONS,
+    NON_FINITE,
+    SQUARED_ERROR,
+    STALLED,
+    STEP_LIMIT,
+    begin,
+    count_iteration,
+    measure,
+)
+from fastsim.solvers.problem import Goal, Problem, Work, solve
+
+
+class Start(IntEnum):
+    """Where a task's fit begins: at the penalty's centre, at the last fit, or at the two parts."""
+
+    CENTRE = 0
+    WARM = 1
+    COMBINED = 2
+
+
+def _record(**fields: Any) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+# One fit. `cell` is its row of the results; where that is negative, the fit is a part of a linear
+# chain, and its error is kept in row −1 − cell of `Bench.parts`. `source` and `truth` are indices.
+TASK = _record(
+    cell=int,
+    fresh=bool,
+    start=int,
+    source=int,
+    truth=int,
+    scale=float,
+    loss=int,
+    kinked=bool,
+    quadratic=bool,
+    l1=float,
+    l2=float,
+    group_size=int,
+    distance=float,
+)
+# One solver's turn at a task. A step limit of zero ends the ladder, and a `solver` of zero stands
+# for one that is not compiled yet.
+RUNG = _record(solver=int, step_limit=int, hasty=bool, explicit=bool)
+SOURCE = _record(**Source.__annotations__)
+
+# The entries of `Bench.state`.
+WRITTEN, SOURCE_DRAWN = range(2)
+UNEQUIPPED = -1
+# A solver that is stalled by rounding gets further from a fresh residual.
+RESTARTS = 3
+
+
+class Script(NamedTuple):
+    """What to fit on each replication of one kind of design. `rungs` and `parameters` follow `tasks`."""
+
+    tasks: Vector
+    rungs: Table
+    parameters: Table
+    sources: Vector
+    truths: Table
+    key: streams.Key
+    tol: float
+    rounding: float
+
+
+class Bench(NamedTuple):
+    """One thread's memory. `completion` and `explicit` are the routines for X written out."""
+
+    design: Design
+    work: Work
+    completion: int
+    explicit: int
+    scratch: Vector
+    noise_stream: Vector
+    draws: Vector
+    noise: Vector
+    parts: Table
+    part_sizes: Vector
+    state: Vector
+
+
+class Results(NamedTuple):
+    """[cell, replication], but `nanoseconds` is [task] and `coefs` is [task, replication, p]."""
+
+    risk: Table
+    l2_error: Table
+    noise_energy: Table
+    iterations: Table
+    status: Table
+    trace: Table
+    coefs: Table
+    nanoseconds: Vector
+
+
+@lean
+def _write_out(bench: Bench) -> None:
+    if not bench.state[WRITTEN]:
+        complete(bench.completion, (bench.design, bench.scratch))
+        bench.state[WRITTEN] = True
+
+
+@lean
+def _climb(script: Script, index: int, bench: Bench) -> int:
+    """Try each solver of the task's ladder on the same draw; return a `Status` or `UNEQUIPPED`."""
+    task, drawn, work = script.tasks[index], bench.design, bench.work
+    loss = CompiledLoss(task.loss, script.parameters[index], task.kinked, task.quadratic)
+    shrinkage, truth = Shrinkage(task.l1, task.l2, task.group_size), script.truths[task.truth]
+    lazy = drawn.draw.capacity > 0
+    status, level, restarts = STEP_LIMIT, 0, 0
+    while level < script.rungs.shape[1] and script.rungs[index, level].step_limit > 0:
+        rung = script.rungs[index, level]
+        if rung.solver == 0:
+            return UNEQUIPPED
+        if status == NON_FINITE or not math.isfinite(work.progress[SQUARED_ERROR]):
+            fill(work.coef, 0.0)
+            measure(drawn.metric, truth, work)
+        routine, rounding, limit = drawn.routine, script.rounding, rung.step_limit
+        # Once a lazy design is filled in, it has nothing more to reveal.
+        if rung.explicit or (lazy and bench.state[WRITTEN]):
+            _write_out(bench)
+            routine, rounding = bench.explicit, 0.0
+        elif lazy:
+            known = max(drawn.draw.revealed[0], drawn.draw.revealed[1])
+            limit = min(limit, drawn.draw.capacity - known - 2)
+        design = Design(routine, drawn.n, drawn.p, drawn.metric, drawn.matrix, drawn.draw)
+        goal = Goal(task.distance, script.tol, rounding, limit, rung.hasty, True)
+        problem = Problem(design, loss, shrinkage, truth, bench.noise, goal)
+        status = solve(rung.solver, (problem, work)) if limit > 0 else STEP_LIMIT
+        if status == CONVERGED or work.cancelled[0]:
+            break
+        restarts = restarts + 1 if status == STALLED and restarts < RESTARTS else 0
+        level += restarts == 0
+    return status
+
+
+@lean
+def _fit(script: Script, index: int, bench: Bench) -> int:
+    task, work, metric = script.tasks[index], bench.work, bench.design.metric
+    truth = script.truths[task.truth]
+    if task.start == Start.CENTRE.value:
+        fill(work.coef, 0.0)
+    elif task.start == Start.COMBINED.value:
+        combine(work.coef, 1.0, bench.parts[0], task.scale, bench.parts[1])
+        combine(work.coef, 1.0, work.coef, 1.0, truth)
+    begin(metric, truth, work)
+    if task.start == Start.COMBINED.value:
+        # The parts are solved to half the distance, which is enough unless they cancel.
+        size = bench.part_sizes[0] + task.scale * bench.part_sizes[1]
+        if size <= 2 * math.sqrt(work.progress[SQUARED_ERROR]) < math.inf:
+            count_iteration(metric, truth, work)
+            return CONVERGED
+    assign(bench.noise, task.scale, bench.draws)
+    status = _climb(script, index, bench)
+    measure(metric, truth, work)
+    return status
+
+
+@lean
+def _draw(script: Script, index: int, replication: int, bench: Bench) -> None:
+    task = script.tasks[index]
+    if index == 0 or task.fresh:
+        streams.start(bench.design.draw.stream, script.key, replication)
+        draw_afresh(bench.design)
+        bench.state[WRITTEN] = False
+    if index == 0 or task.source != bench.state[SOURCE_DRAWN]:
+        sample_noise(script.sources[task.source], replication, bench.noise_stream, bench.draws)
+        bench.state[SOURCE_DRAWN] = task.source
+
+
+@lean
+def _keep(task: Any, status: int, row: int, bench: Bench, results: Results) -> None:
+    work, cell = bench.work, task.cell
+    p, squared_error = work.coef.size, work.progress[SQUARED_ERROR]
+    error = work.columns[-2, :p]
+    if cell < 0:
+        assign(bench.parts[-1 - cell], 1.0, error)
+        bench.part_sizes[-1 - cell] = math.sqrt(squared_error) if status == CONVERGED else math.inf
+        return
+    results.risk[cell, row] = squared_error / p
+    results.l2_error[cell, row] = dot(error, error)
+    energy = dot(bench.draws, bench.draws) / bench.draws.size
+    results.noise_energy[cell, row] = task.scale * task.scale * energy
+    results.iterations[cell, row] = work.progress[ITERATIONS]
+    results.status[cell, row] = status
+    if results.trace.size:
+        assign(results.trace[cell, row], 1 / p, work.trace)
+
+
+@lean_kernel
+def replicate(
+    script: Script, bench: Bench, results: Results, numbers: Vector, row: int, write_out: bool
+) -> int:
+    """Simulate the numbered replications from `row` on, leaving the last X written out if asked.
+
+    Returns the row at which it was cancelled or needed a solver that it lacks, or their count.
+    """
+    before = clock()
+    for current in range(row, numbers.size):
+        for index in range(script.tasks.size):
+            _draw(script, index, numbers[current], bench)
+            status = _fit(script, index, bench)
+            if status == UNEQUIPPED or bench.work.cancelled[0]:
+                return current
+            _keep(script.tasks[index], status, current, bench, results)
+            if results.coefs.size:
+                assign(results.coefs[index, current], 1.0, bench.work.coef)
+            now = clock()
+            results.nanoseconds[index] += max(now - before, 0)
+            before = now
+    if write_out:
+        _write_out(bench)
+    return numbers.size

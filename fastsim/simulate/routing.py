@@ -1,0 +1,103 @@
+"""Which engine and solvers serve a cell: a function of the study alone, never of a timing."""
+
+from typing import NamedTuple
+
+from fastsim.errors import InputError
+from fastsim.model.covariance import Matrix
+from fastsim.simulate import costs
+from fastsim.solvers.catalogue import SOLVERS, serving
+from fastsim.study import Cell, Study
+
+# Products in float32 are good to about 1e-7, which a tighter `tol` leaves no room for.
+LEAST_SINGLE_TOL = 5e-6
+# A lazy design is written out only if it and its solver fit in this many bytes.
+LARGEST_RESCUE = 8e9
+
+
+class Route(NamedTuple):
+    """How a cell's fits begin. Cells with `shared_design` and one n and p see the same Z."""
+
+    engine: str
+    solver: str
+    precision: str
+    shared_design: bool
+
+
+class Rung(NamedTuple):
+    """One solver's turn at a fit. A `hasty` one gives way once it foresees being too slow."""
+
+    solver: str
+    step_limit: int
+    hasty: bool
+
+
+def route_of(cell: Cell, study: Study) -> Route:
+    """The quickest of the routes that the study allows; refuses a cell that none can serve."""
+    allowed = [
+        (engine, solver)
+        for solver in _solvers(cell, study.engine)
+        for engine in _engines(cell, solver, study.engine)
+    ]
+    engine, solver = min(allowed, key=lambda route: costs.seconds(cell, *route, study.tol))
+    double = SOLVERS[solver].needs_matrix or study.tol < LEAST_SINGLE_TOL
+    return Route(engine, solver, "float64" if double else "float32", engine == "dense")
+
+
+def ladder(cell: Cell, route: Route) -> list[Rung]:
+    """The solvers to try in turn on one draw. Those after the first work on X written out."""
+    rescuers = [] if route.solver == "irls" else ["irls"]
+    if not SOLVERS[route.solver].needs_matrix and costs.prefers_descent(cell):
+        rescuers.insert(0, "cd")
+    if route.engine == "lazy" and costs.matrix_bytes(cell, rescuers) > LARGEST_RESCUE:
+        rescuers = []
+    hasty = cell.solver == "auto" and bool(rescuers)
+    limit = SOLVERS[route.solver].step_limit
+    if hasty and not SOLVERS[route.solver].needs_matrix:
+        limit = min(limit, costs.affordable_steps(cell, route.engine, rescuers[0]))
+    rest = [
+        Rung(name, 25 if name == "cd" else SOLVERS[name].step_limit, False) for name in rescuers
+    ]
+    return [Rung(route.solver, limit, hasty), *rest]
+
+
+def _solvers(cell: Cell, engine: str) -> list[str]:
+    able = serving(cell.loss, cell.shrinkage, cell.n, cell.p)
+    free = [name for name in able if not SOLVERS[name].needs_matrix]
+    if cell.solver == "auto":
+        # A lazy design hands on the cells that no solver can fit from products alone.
+        if engine == "lazy" and free:
+            able = free
+        elif cell.entries == "student_t" or _is_slow_to_shrink(cell):
+            able = [name for name in able if name != "amp"]
+        return able
+    if cell.solver not in able:
+        raise _refusal(cell, f"the {cell.loss.name} loss with this penalty", able)
+    if engine == "lazy" and cell.solver not in free:
+        raise _refusal(cell, 'engine = "lazy", which never forms X (engine = "dense" does)', free)
+    return [cell.solver]
+
+
+def _is_slow_to_shrink(cell: Cell) -> bool:
+    """Message passing would take hundreds of products with a full Σ for each one with X."""
+    return isinstance(cell.covariance, Matrix) and cell.shrinkage.l1 > 0
+
+
+def _engines(cell: Cell, solver: str, engine: str) -> list[str]:
+    if engine == "lazy" and cell.entries != "gaussian":
+        raise InputError(
+            f'engine = "lazy" is exact only for Gaussian entries, not entries = "{cell.entries}"; '
+            'use engine = "dense" or "auto"'
+        )
+    if SOLVERS[solver].needs_matrix or cell.entries != "gaussian":
+        return ["dense"]
+    if engine == "auto":
+        # Solvers are compared on one X.
+        return ["dense"] if "solver" in cell.point else ["lazy", "dense"]
+    return [engine]
+
+
+def _refusal(cell: Cell, what: str, able: list[str]) -> InputError:
+    return InputError(
+        f'estimator {cell.estimator!r}: solver = "{cell.solver}" cannot serve {what}; '
+        f"use one of {', '.join(['auto', *able])}"
+    )

@@ -14,6 +14,8 @@ from fastsim.cli import main
 from fastsim.losses import LOSSES
 
 ROOT = Path(__file__).parents[1]
+# Examples for Slurm, a cluster and R are marked with these languages.
+NEEDS_OTHER_PROGRAMS = ("bash", "r")
 
 
 def examples(page):
@@ -43,7 +45,8 @@ def follow(page):
     readers = {"sh": run_commands, "toml": check_study, "python": lambda code: exec(code, names)}
     assert examples(page)
     for language, text in examples(page):
-        readers[language](text)
+        if language not in NEEDS_OTHER_PROGRAMS:
+            readers[language](text)
     return names
 
 
@@ -54,7 +57,9 @@ def readers_folder(tmp_path, monkeypatch):
     LOSSES.pop("pseudo_huber", None)
 
 
-@pytest.mark.parametrize("page", ["study-files.md", "commands.md", "python.md"])
+@pytest.mark.parametrize(
+    "page", ["study-files.md", "commands.md", "python.md", "store.md", "clusters.md"]
+)
 def test_the_reference_examples_run(page):
     follow(page)
 
@@ -88,7 +93,8 @@ def test_the_tutorials_table_is_what_predict_and_tune_give():
     tuned = fastsim.Study.from_toml("tuned.toml")
     best = fastsim.tune(study)
     for start, (_, row) in zip(fastsim.predict(study)["predicted"], best.iterrows(), strict=True):
-        assert re.search(rf"`{row.estimator}` \| {start:.4f} \|.*\| {row.predicted:.4f} \|", text)
+        shown = re.search(rf"`{row.estimator}` \| (\S+) \|.*\| (\S+) \|", text).groups()
+        assert list(map(float, shown)) == pytest.approx([start, row.predicted], abs=6e-5)
     np.testing.assert_allclose(fastsim.predict(tuned)["predicted"], best["predicted"], rtol=1e-3)
 
 

@@ -1,4 +1,4 @@
-"""Checks that kills, extension, shards, Dask and a full disk never show in a run's results."""
+"""Checks that threads, kills, extension, shards, Dask and a full disk never show in a run's results."""
 
 import argparse
 import os
@@ -46,14 +46,17 @@ def completed(path: Path) -> int:
 
 
 @contextmanager
-def running(study: Path, path: Path, replications: int) -> Iterator[subprocess.Popen[str]]:
+def running(
+    study: Path, path: Path, replications: int, *more: str, **environment: str
+) -> Iterator[subprocess.Popen[str]]:
     """`fastsim run` in a process of its own, which is killed when the body ends."""
-    options = ["-o", str(path), "--replications", str(replications), "--quiet"]
+    options = ["-o", str(path), "--replications", str(replications), "--quiet", *more]
     with subprocess.Popen(
         [sys.executable, "-m", "fastsim", "run", str(study), *options],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
+        env=os.environ | environment,
         # A shell's background jobs ignore Ctrl-C, and their children would inherit that.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
@@ -122,11 +125,27 @@ def run_losing_a_worker(client: Any, study: Any, path: Path, replications: int) 
     return committed
 
 
+def threaded(study: Path, path: Path, replications: int) -> str:
+    """Run on four threads."""
+    fastsim.run(study, path, replications=replications, threads=4, progress=False)
+    return "against 1 thread"
+
+
+def newly_compiled(study: Path, path: Path, replications: int) -> str:
+    """Begin in a process that compiles the solvers, and end in one that loads them."""
+    cache = str(path.with_suffix(".cache"))
+    with running(study, path, replications // 10, NUMBA_CACHE_DIR=cache) as process:
+        process.communicate()
+    first = completed(path)
+    fastsim.run(study, path, replications=replications, progress=False)
+    return f"the first {first:,} with an empty cache"
+
+
 def killed(study: Path, path: Path, replications: int, kills: int, longest: float) -> str:
     """Kill the command at random moments, start-up included, and then let it finish."""
     moments, counts = random.Random(1), [0]
     for _ in range(kills):
-        with running(study, path, replications) as process:
+        with running(study, path, replications, "--threads", "1") as process:
             time.sleep(moments.uniform(0, longest))
             if process.poll() is not None:
                 raise RuntimeError(f"the run ended before its kill: {process.communicate()[1]}")
@@ -157,7 +176,8 @@ def merged(study: Path, path: Path, replications: int) -> str:
 def on_dask(study: Path, path: Path, replications: int) -> str:
     """Run on two worker processes, one of which dies."""
     with local_cluster(2) as client:
-        return f"a worker killed with {run_losing_a_worker(client, study, path, replications):,} stored"
+        stored = run_losing_a_worker(client, study, path, replications)
+    return f"a worker killed with {stored:,} stored"
 
 
 def through_full_disk(study: Path, path: Path, replications: int) -> str:
@@ -184,13 +204,13 @@ def interrupt_seconds(path: Path, number: signal.Signals) -> tuple[float, int]:
 
 
 def calibrate(study: Path, directory: Path) -> tuple[float, float]:
-    """The command's start-up time, and its replications a second."""
+    """The command's start-up time, and its replications a second on one thread."""
     fastsim.run(study, directory / "compiled.h5", replications=1, progress=False)
     started = time.perf_counter()
     with running(study, directory / "start.h5", 1) as process:
         process.wait()
     ready = time.perf_counter()
-    fastsim.run(study, directory / "rate.h5", replications=10_000, progress=False)
+    fastsim.run(study, directory / "rate.h5", replications=10_000, threads=1, progress=False)
     return ready - started, 10_000 / (time.perf_counter() - ready)
 
 
@@ -199,9 +219,11 @@ def check_all(directory: Path, kills: int) -> bool:
     study, plain = directory / "study.toml", directory / "plain.h5"
     study.write_text(STUDY)
     startup, rate = calibrate(study, directory)
-    count = round(rate * (0.9 * kills + 5))  # enough to outlast the kills
-    fastsim.run(study, plain, replications=count, progress=False)
+    count = round(rate * (0.6 * kills + 5))  # enough to outlast the kills
+    fastsim.run(study, plain, replications=count, threads=1, progress=False)
     ways: dict[str, Callable[[Path, Path, int], str]] = {
+        "4 threads": threaded,
+        "newly compiled": newly_compiled,
         f"{kills} times kill -9": lambda *run: killed(*run, kills, startup + 2),
         "extended": extended,
         "merged": merged,

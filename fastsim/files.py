@@ -19,12 +19,16 @@ def file_format(path: str | PathLike[str], formats: Sequence[str]) -> str:
     return format
 
 
+def is_hdf5(file: BinaryIO) -> bool:
+    """Whether a file that has just been opened begins as HDF5 files do."""
+    return file.read(8) == b"\x89HDF\r\n\x1a\n"
+
+
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` once the block ends without an exception."""
     target = Path(path).resolve()
-    if target.is_dir():
-        raise InputError(f"cannot write {path}: it is a directory")
+    _check_replaceable(Path(path))
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         file = partial.open("xb")
@@ -40,6 +44,19 @@ def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
         raise FastsimError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Figures and exports can be made again and so are replaced; results, by any name, are not."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a directory")
+    if path.is_file():
+        with path.open("rb") as file:
+            if is_hdf5(file):
+                raise InputError(
+                    f"cannot write {path}: it is a store, or another HDF5 file, and those are "
+                    "never replaced; choose another name"
+                )
 
 
 def make_directory(path: Path) -> None:

@@ -56,7 +56,7 @@ def compare(store: Path, a: str, b: str, metric: str, format: str) -> None:
 def plot(store: Path, output: Path, estimators: tuple[str, ...], **choices: Any) -> None:
     """Draw a figure."""
     results = read_results(store)
-    results.plot(estimators=estimators or None, path=_not_a_store(output), **choices)
+    results.plot(estimators=estimators or None, path=output, **choices)
 
 
 @click.command()
@@ -65,7 +65,7 @@ def plot(store: Path, output: Path, estimators: tuple[str, ...], **choices: Any)
 @options.metric_option
 def report(store: Path, output: Path, metric: str) -> None:
     """Write a web page of the model, plots, tables and provenance."""
-    read_results(store).report(_not_a_store(output), metric)
+    read_results(store).report(output, metric)
 
 
 @click.command()
@@ -73,7 +73,7 @@ def report(store: Path, output: Path, metric: str) -> None:
 @options.output_option("FILE", "A .csv or .parquet file.")
 def export(store: Path, output: Path) -> None:
     """Write one row per fit."""
-    read_results(store).export(_not_a_store(output))
+    read_results(store).export(output)
 
 
 @click.command()
@@ -97,7 +97,7 @@ def replay(
     if repeated := [key for key, values in at.items() if len(values) > 1]:
         raise InputError(f"--at gives {repeated[0]} more than once, but a fit has one value of it")
     point = {key: value for key, (value,) in at.items()}
-    with replacing(_not_a_store(output)) as file:
+    with replacing(output) as file:
         fit = api.replay(store, estimator, replication, point)
         np.savez(file, **{name: getattr(fit, name) for name in REPLAYED_ARRAYS})
 
@@ -120,15 +120,6 @@ def info(store: Path) -> None:
     from fastsim import api
 
     print_facts(api.info(store))
-
-
-def _not_a_store(output: Path) -> Path:
-    """Figures and exports can be made again and so are replaced; results, by any name, are not."""
-    import h5py
-
-    if output.is_file() and h5py.is_hdf5(output):
-        raise InputError(f"{output} is an HDF5 file, which is never replaced; choose another name")
-    return output
 
 
 COMMANDS = [summary, compare, plot, report, export, replay, merge, info]

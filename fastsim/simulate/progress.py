@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from tqdm import tqdm
+
 BAR = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} replications [{elapsed}, {remaining} left]"
 # A batch job's log gets a line now and then rather than ten redraws a second.
 SECONDS_BETWEEN_DRAWS = {"terminal": 0.1, "log": 10.0}
@@ -16,9 +18,9 @@ class Progress(NamedTuple):
     shown: bool
 
     def say(self, message: str) -> None:
-        """Print one line."""
+        """Print one line, above the bar if there is one."""
         if self.shown:
-            print(message, file=sys.stderr, flush=True)
+            tqdm.write(message, file=sys.stderr)
 
     @contextmanager
     def bar(self, done: int, total: int) -> Iterator[Callable[[int], object]]:
@@ -26,8 +28,6 @@ class Progress(NamedTuple):
         if not self.shown:
             yield lambda count: None
             return
-        from tqdm import tqdm
-
         watched = sys.stderr.isatty() or "ipykernel" in sys.modules
         interval = SECONDS_BETWEEN_DRAWS["terminal" if watched else "log"]
         with tqdm(

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -18,9 +19,11 @@ from fastsim.simulate.workers import BlockMaker, Workers, blas_libraries
 from fastsim.store.block import Block
 from fastsim.version import __version__
 
-# An executor does not say how many workers it has, so it is offered this many blocks at a time,
+# An executor does not say how many workers it has, so it is offered this many tasks at a time,
 # or fewer where each carries a large covariance matrix.
 WIDTH, LEAST_WIDTH, QUEUED_BYTES = 256, 8, 10**9
+# A task costs the caller some milliseconds, so only long ones can keep hundreds of threads busy.
+TASK_SECONDS, TASK_BYTES = 3.0, 2 * 10**6
 CONNECT_SECONDS = 30
 # A worker may serve a few runs at once, and keeps the simulators of the latest.
 KEPT_SIMULATORS = 4
@@ -42,7 +45,7 @@ class Parcel(NamedTuple):
         return cls(uuid.uuid4().hex, (__version__, DRAWS_VERSION), cloudpickle.dumps(job.study))
 
 
-def compute_block(parcel: Parcel, numbers: range) -> Block:
+def compute_blocks(parcel: Parcel, batch: list[range]) -> list[Block]:
     """The task that a worker runs; only its first for a run builds the simulator."""
     if parcel.version != (__version__, DRAWS_VERSION):
         raise FastsimError(
@@ -57,7 +60,7 @@ def compute_block(parcel: Parcel, numbers: range) -> Block:
             blas.limit(limits=1)  # The last bits of a decomposition depend on the thread count.
             _makers[parcel.run] = BlockMaker(pickle.loads(parcel.study), blas)
         maker = _makers[parcel.run]
-    return maker(numbers)
+    return maker(batch)
 
 
 @contextmanager
@@ -82,8 +85,9 @@ def _executor_workers(job: Job, executor: Executor) -> Workers:
     parcel = Parcel.of(job)
     width = max(LEAST_WIDTH, min(WIDTH, QUEUED_BYTES // len(parcel.study)))
     return Workers(
-        lambda numbers: executor.submit(compute_block, parcel, numbers),
+        partial(executor.submit, compute_blocks, parcel),
         BLOCKS_PER_THREAD * job.threads if job.threads else width,
+        _batch(job),
     )
 
 
@@ -97,18 +101,26 @@ def _dask_workers(job: Job, client: Any, progress: Progress) -> Iterator[Workers
     executor = client.get_executor(pure=False)
     try:
         yield Workers(
-            lambda numbers: executor.submit(compute_block, parcel, numbers),
+            partial(executor.submit, compute_blocks, parcel),
             BLOCKS_PER_THREAD * (job.threads or max(threads, WIDTH)),
+            _batch(job),
         )
     finally:
         executor.shutdown(wait=False)
+
+
+def _batch(job: Job) -> int:
+    """The most blocks in one task."""
+    layout = job.layout(job.study.replications)
+    block_seconds = layout.block_size * job.plan.seconds_per_replication
+    return int(min(TASK_SECONDS / block_seconds, TASK_BYTES / layout.block_bytes))
 
 
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'fastsim[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
     # Given no address, Client would start a cluster of its own.
     if not address.strip():
         raise InputError("the scheduler's address is empty")

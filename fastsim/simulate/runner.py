@@ -87,16 +87,16 @@ def _fill(store: Store, replications: int, workers: Workers, progress: Progress)
     # A block left short by an extension is computed afresh, so that one checksum covers it.
     done = store.completed - int(store.counts[missing].sum())
     total = done + int(store.layout.block_lengths()[missing].sum())
-    tasks = map(store.layout.numbers_of, missing)
+    wanted = map(store.layout.numbers_of, missing)
     with (
-        closing(workers.blocks(tasks)) as blocks,
+        closing(workers.blocks(wanted, missing.size)) as batches,
         progress.bar(done, total) as advance,
         writing(store) as writer,
     ):
-        for block in blocks:
-            if block:
+        for blocks in batches:
+            for block in blocks:
                 writer.add(block)
-            advance(block.count if block else 0)
+            advance(sum(block.count for block in blocks))
             writer.commit_if_due()
     store.refresh()
     return store

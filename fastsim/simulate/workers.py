@@ -1,9 +1,10 @@
 """Computing blocks on this machine's threads, and keeping any pool of workers supplied."""
 
 import queue
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,26 +18,30 @@ from fastsim.study import Study
 
 POLL_SECONDS = 0.2
 
+Task = Future[list[Block]]
+
 
 class Workers(NamedTuple):
-    """A way to start computing some replications, and how many blocks to have started at once."""
+    """A way to start a task of up to `batch` blocks, and how many tasks to have started at once."""
 
-    submit: Callable[[range], Future[Block]]
+    submit: Callable[[list[range]], Task]
     width: int
+    batch: int = 1
 
-    def blocks(self, tasks: Iterable[range]) -> Generator[Block | None, None, None]:
-        """Each block as it finishes, and None during long waits. Closing cancels the rest."""
-        remaining = iter(tasks)
-        started: set[Future[Block]] = set()
-        finished: queue.SimpleQueue[Future[Block]] = queue.SimpleQueue()
+    def blocks(self, wanted: Iterator[range], count: int) -> Generator[list[Block], None, None]:
+        """The `count` blocks as they finish, and none during a long wait. Closing cancels."""
+        size = max(1, min(self.batch, count // self.width))
+        remaining = iter(lambda: list(islice(wanted, size)), [])
+        started: set[Task] = set()
+        finished: queue.SimpleQueue[Task] = queue.SimpleQueue()
         try:
             while True:
-                for numbers in islice(remaining, self.width - len(started)):
-                    started.add(future := self.submit(numbers))
+                for batch in islice(remaining, self.width - len(started)):
+                    started.add(future := self.submit(batch))
                     future.add_done_callback(finished.put)
                 if not started:
                     return
-                yield _next_block(finished, started)
+                yield _next_blocks(finished, started)
         except FastsimError:
             raise
         except Exception as error:  # Each kind of executor has its own way to report a dead worker.
@@ -49,14 +54,12 @@ class Workers(NamedTuple):
                 future.cancel()
 
 
-def _next_block(
-    finished: queue.SimpleQueue[Future[Block]], started: set[Future[Block]]
-) -> Block | None:
+def _next_blocks(finished: queue.SimpleQueue[Task], started: set[Task]) -> list[Block]:
     with suppress(queue.Empty):
         future = finished.get(timeout=POLL_SECONDS)
         started.remove(future)
         return future.result()
-    return None
+    return []
 
 
 def blas_libraries() -> ThreadpoolController:
@@ -76,9 +79,9 @@ class BlockMaker:
         self.simulator = Simulator(study)
         self.simulator.compile()
 
-    def __call__(self, numbers: range) -> Block:
+    def __call__(self, batch: list[range]) -> list[Block]:
         self.blas.limit(limits=1)  # Some builds keep a limit for each calling thread.
-        return self.simulator.run(numbers.start, numbers.stop, numbers.step)
+        return [self.simulator.run(numbers.start, numbers.stop, numbers.step) for numbers in batch]
 
 
 @contextmanager
@@ -88,11 +91,12 @@ def own_threads(
     """A pool of threads. Even one thread gets a pool, so that the main one can answer Ctrl-C."""
     from fastsim.jit.compiler import on_compile
 
+    # The pool is inside, as the solvers that rescue a hard fit are compiled on first need.
     with on_compile(lambda: progress.say("Compiling the solvers; later runs reuse them.")):
         maker = BlockMaker(study, blas)
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="fastsim")
-    try:
-        yield Workers(lambda numbers: pool.submit(maker, numbers), BLOCKS_PER_THREAD * threads + 2)
-    finally:
-        maker.simulator.cancel()
-        pool.shutdown(cancel_futures=True)
+        pool = ThreadPoolExecutor(threads, thread_name_prefix="fastsim")
+        try:
+            yield Workers(partial(pool.submit, maker), BLOCKS_PER_THREAD * threads + 2)
+        finally:
+            maker.simulator.cancel()
+            pool.shutdown(cancel_futures=True)

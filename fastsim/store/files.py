@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
+
 from fastsim.errors import FastsimError, InputError
 
 NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP}
@@ -18,18 +20,17 @@ NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Refuse to go on if another process is writing to `path`, and keep others out meanwhile."""
-    import filelock
-
     check_destination(path)
     sidecar = _beside(path, "lock")
-    lock = filelock.FileLock(sidecar, blocking=False)
+    # A soft lock would outlive a killed job, and bar its resumption on another node.
+    lock = filelock.FileLock(sidecar, blocking=False, fallback_to_soft=False)
     with explained_write_errors(path):
         try:
             lock.acquire()
         except filelock.Timeout:
             raise InputError(f"another process is writing to {path}; wait or stop it") from None
-        except (NotImplementedError, OSError) as error:
-            if isinstance(error, OSError) and error.errno not in NO_LOCKS:
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
                 raise
             message = (
                 f"the file system of {path} has no locks, so a second writer cannot be noticed"

@@ -5,6 +5,7 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ import h5py
 import numpy as np
 
 from fastsim.errors import InputError
+from fastsim.files import is_hdf5
 from fastsim.store.arrays import ArrayFile
 from fastsim.store.header import Header, Signal, StoredCell
 from fastsim.store.interrupts import interrupts_deferred
@@ -20,8 +22,6 @@ from fastsim.store.metadata import FORMAT_NAME, read_header, read_layout
 
 if TYPE_CHECKING:
     from fastsim.study import Study
-
-HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 class Store:
@@ -45,6 +45,7 @@ class Store:
         # For each block, the number of its replications that can be trusted.
         self.counts, self._damaged_blocks = _verify(self.arrays)
         self._spans = _spans(self.counts, self.layout.block_size)
+        vars(self).pop("seconds", None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.path,)
@@ -89,7 +90,7 @@ class Store:
         """The replications of each block that fails its checksum, and so is left out."""
         return [self.layout.numbers_of(block) for block in self._damaged_blocks]
 
-    @property
+    @cached_property
     def seconds(self) -> np.ndarray:
         """Each cell's solver time, summed over the valid replications."""
         total = np.zeros(self.layout.cells)
@@ -168,7 +169,8 @@ class Store:
 def _open(path: Path) -> io.FileIO:
     try:
         if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a fastsim store: it is not a regular file")
+            kind = "a directory" if path.is_dir() else "not a regular file"
+            raise InputError(f"{path} is not a fastsim store: it is {kind}")
         return io.FileIO(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
@@ -177,7 +179,7 @@ def _open(path: Path) -> io.FileIO:
 @contextmanager
 def _hdf5(file: io.FileIO) -> Iterator[h5py.File]:
     """The metadata of a store, with every way of failing to read it turned into one message."""
-    if file.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
+    if not is_hdf5(file):
         raise InputError(f"{file.name} is not a fastsim store: it is not an HDF5 file")
     try:
         # Through a file object HDF5 takes no lock, and shares nothing with xarray's own handle.

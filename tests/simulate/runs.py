@@ -1,6 +1,5 @@
 """One small study, run in many ways. All of them share its compiled solvers."""
 
-import dataclasses
 from pathlib import Path
 
 import fastsim
@@ -44,9 +43,6 @@ def use_blocks_of(size, monkeypatch):
     """Make new stores cut even a short run into many blocks."""
 
     def plan(study):
-        whole = plan_study(study)
-        if dataclasses.is_dataclass(whole):
-            return dataclasses.replace(whole, block_size=size)
-        return whole._replace(block_size=size)
+        return plan_study(study)._replace(block_size=size)
 
     monkeypatch.setattr(job, "plan_study", plan)

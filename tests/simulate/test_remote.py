@@ -24,6 +24,19 @@ def test_the_callers_threads_give_the_same_results_and_stay_open(small_study, pl
     assert same_results(plain_run, path)
 
 
+def test_a_long_run_sends_several_blocks_in_a_task(small_study, plain_run, path):
+    sizes = []
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, function, parcel, batch):
+            sizes.append(len(batch))
+            return super().submit(function, parcel, batch)
+
+    with Counting(1) as pool:
+        run(small_study, path, executor=pool, threads=1)
+    assert sizes == [8, 8] and same_results(plain_run, path)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize(("method", "processes"), [("fork", 8), ("spawn", 1)])
 def test_a_process_pool_started_after_a_run(
@@ -52,7 +65,7 @@ def test_a_broken_pool_is_explained_and_the_store_resumes(small_study, plain_run
 def test_a_worker_of_another_version_refuses(small_study):
     parcel = remote.Parcel.of(Job(Study.from_toml(small_study)))
     with pytest.raises(FastsimError, match="one version everywhere"):
-        remote.compute_block(parcel._replace(version=("0.0", 0)), range(1))
+        remote.compute_blocks(parcel._replace(version=("0.0", 0)), [range(1)])
 
 
 def test_dask_survives_the_death_of_a_worker(small_study, plain_run, path, tmp_path):

@@ -27,9 +27,10 @@ def watch(monkeypatch):
     compute = Simulator.run
 
     def install(observer):
-        def observed(self, start, *rest):
-            observer(start)
-            return compute(self, start, *rest)
+        def observed(self, start, stop, *rest):
+            if start < stop:  # Compiling runs an empty block.
+                observer(start)
+            return compute(self, start, stop, *rest)
 
         monkeypatch.setattr(Simulator, "run", observed)
 
@@ -189,7 +190,7 @@ class TestRefusals:
     def test_another_route(self, small_study, path):
         request = job.Job(Study.from_toml(small_study))
         routes = [route._replace(precision="float16") for route in request.plan.routes]
-        vars(request)["plan"] = type("Plan", (), {"routes": routes})
+        vars(request)["plan"] = request.plan._replace(routes=routes)
         with pytest.raises(InputError, match=r"another way \(precision"):
             request.existing_store(path)
 

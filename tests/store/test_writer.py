@@ -141,9 +141,12 @@ def test_a_second_writer_is_refused_through_a_link_too(store, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.h5", "store.h5"]
 
 
-def test_a_file_system_without_locks_is_written_with_a_warning(tmp_path, cells, risk, monkeypatch):
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS])
+def test_a_file_system_without_locks_is_written_with_a_warning(
+    tmp_path, cells, risk, monkeypatch, number
+):
     def flock(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
+        raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr(fcntl, "flock", flock)
     with pytest.warns(RuntimeWarning, match="has no locks"), sole_writer(tmp_path / "s.h5"):

@@ -73,9 +73,11 @@ class Bench(NamedTuple):
             return process.submit(function, *arguments, self.cpu_time).result()
 
     def run(self, name: str, study: Study, replications: int, threads: int = 1) -> Cost:
-        """Run a study into a new store."""
-        (self.directory / name).unlink(missing_ok=True)
-        return self.apart(run, study, self.directory / name, replications, threads)
+        """Run a study into a new store, after a process that bears the cost of any compiling."""
+        for count in (1, replications):
+            (self.directory / name).unlink(missing_ok=True)
+            cost = self.apart(run, study, self.directory / name, count, threads)
+        return cost
 
     def replications(self) -> None:
         """Memory, time and the store's share, for the cheapest kind of replication."""

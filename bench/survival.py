@@ -1,4 +1,4 @@
-"""Checks that threads, kills, extension, shards, Dask and a full disk never show in a run's results."""
+"""Checks that threads, kills, extension, shards, Dask and a full disk never show in results."""
 
 import argparse
 import os

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -85,7 +84,7 @@ def _executor_workers(job: Job, executor: Executor) -> Workers:
     parcel = Parcel.of(job)
     width = max(LEAST_WIDTH, min(WIDTH, QUEUED_BYTES // len(parcel.study)))
     return Workers(
-        partial(executor.submit, compute_blocks, parcel),
+        lambda batch: executor.submit(compute_blocks, parcel, batch),
         BLOCKS_PER_THREAD * job.threads if job.threads else width,
         _batch(job),
     )
@@ -101,7 +100,7 @@ def _dask_workers(job: Job, client: Any, progress: Progress) -> Iterator[Workers
     executor = client.get_executor(pure=False)
     try:
         yield Workers(
-            partial(executor.submit, compute_blocks, parcel),
+            lambda batch: executor.submit(compute_blocks, parcel, batch),
             BLOCKS_PER_THREAD * (job.threads or max(threads, WIDTH)),
             _batch(job),
         )

@@ -19,6 +19,9 @@ from fastsim.store.overview import describe_damage
 from fastsim.store.reader import Store
 from fastsim.store.writer import create, extend, writing
 
+# Predicting so many cells takes over a second.
+SLOW_TO_PREDICT = 500
+
 
 def run_job(job: Job, path: Path, executor: Any, progress: Progress) -> Store:
     """Bring the store at `path` up to what the job asks. Every refusal comes before any change."""
@@ -32,7 +35,9 @@ def run_job(job: Job, path: Path, executor: Any, progress: Progress) -> Store:
             _announce_resumption(store, progress)
         blas = blas_libraries()
         with blas.limit(limits=1), _workers(job, executor, blas, progress) as workers:
-            store = _fill(store or _new_store(job, path), job.first_goal, workers, progress)
+            store = _fill(
+                store or _new_store(job, path, progress), job.first_goal, workers, progress
+            )
             if job.target_mcse:
                 store = _refine(store, job, job.target_mcse, workers, progress)
         return store
@@ -69,9 +74,11 @@ def _workers(
     return own_threads(job.study, threads, blas, progress)
 
 
-def _new_store(job: Job, path: Path) -> Store:
+def _new_store(job: Job, path: Path, progress: Progress) -> Store:
     from fastsim.theory.predict import predict_cells
 
+    if len(job.study.cells) >= SLOW_TO_PREDICT:
+        progress.say(f"Predicting {len(job.study.cells):,} cells.")
     predictions = predict_cells(job.study.cells, job.study.seed)
     header = study_header(job.study, predictions, job.plan.routes, DRAWS_VERSION)
     return create(path, header, job.layout(job.first_goal))

@@ -4,7 +4,6 @@ import queue
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -96,7 +95,7 @@ def own_threads(
         maker = BlockMaker(study, blas)
         pool = ThreadPoolExecutor(threads, thread_name_prefix="fastsim")
         try:
-            yield Workers(partial(pool.submit, maker), BLOCKS_PER_THREAD * threads + 2)
+            yield Workers(lambda batch: pool.submit(maker, batch), BLOCKS_PER_THREAD * threads + 2)
         finally:
             maker.simulator.cancel()
             pool.shutdown(cancel_futures=True)

@@ -26,6 +26,8 @@ SEPARATORS = ";\t,| "
 MISSING = {"NA", "N/A", "#N/A", "NULL"}
 TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "．": ".", "_": "?"})
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# A spreadsheet's error, or a cell that ends like a decimal: neither is a label.
+SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]|(?i:n/a)|.*\d[.,]\d+")
 
 
 class Notation(NamedTuple):
@@ -83,6 +85,7 @@ def read_numbers(path: Path) -> Array:
     table = np.array([row.numbers for row in body])
     if _has_row_labels(table, above[-1] if above else None, body[0].start, notation):
         table = table[:, 1:]
+    if len(table) == table.shape[1] > 1 or table.shape[1] < len(body[0].span):
         above = above[:-1]  # Numbers there name the columns.
     _check_notes(above + below, body)
     if _has_column_labels(table):
@@ -154,6 +157,7 @@ def _block(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
             "the file holds no rows of numbers; text may come before them in a row, not after"
         )
     span = max(counts, key=lambda span: (len(span) * counts[span], len(span)))
+    rows = [_without_label(row, span) for row in rows]
     full = [index for index, row in enumerate(rows) if row.span == span]
     body = rows[full[0] : full[-1] + 1]
     for row in body:
@@ -162,11 +166,20 @@ def _block(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
     return rows[: full[0]], body, rows[full[-1] + 1 :]
 
 
+def _without_label(row: Row, span: range) -> Row:
+    """The row less a first number that stands where the block's rows have a word."""
+    if row.span != range(span.start - 1, span.stop) or row.indent != row.start or len(span) == 1:
+        return row
+    return row._replace(start=span.start, numbers=row.numbers[1:])
+
+
 def _check_notes(notes: list[Row], body: list[Row]) -> None:
     """A title may end in a year, but other numbers outside the block mean a faulty row."""
     for row in notes:
         dated = len(row.span) == 1 and row.start == row.indent + 1 and len(body) > 1
-        if row.span and not dated:
+        # At either end of a single column, nothing else tells a faulty entry from a label.
+        adjoining = row.line in (body[0].line - 1, body[-1].line + 1) and len(body[0].span) == 1
+        if (row.span and not dated) or (adjoining and SPOILT_NUMBER.fullmatch(row.text)):
             raise _fault(row, body[0])
 
 
@@ -178,7 +191,8 @@ def _fault(row: Row, model: Row) -> InputError:
         )
     return InputError(
         f"line {row.line} has {len(row.span)} numbers where line {model.line} has "
-        f"{len(model.span)}; write every entry of the matrix, in its own column"
+        f"{len(model.span)}; write every entry in its own column, with decimal commas only "
+        "between semicolons"
     )
 
 

@@ -72,8 +72,9 @@ def test_eigenvalues_as_they_are_saved(read, text):
     np.testing.assert_array_equal(read(text), VECTOR)
 
 
-def test_labels_that_are_years_are_not_data(read):
-    frame = pd.DataFrame(MATRIX, [2001, 2005, 2009], [2001, 2005, 2009])
+@pytest.mark.parametrize("labels", [[2001, 2005, 2009], ["age", "sex", 2009]])
+def test_labels_that_are_years_are_not_data(read, labels):
+    frame = pd.DataFrame(MATRIX, labels, labels)
     np.testing.assert_array_equal(read(frame.to_csv()), MATRIX)
     np.testing.assert_array_equal(read(frame.to_csv(index_label="year")), MATRIX)
 
@@ -89,6 +90,8 @@ def test_labels_that_are_years_are_not_data(read):
         (PLAIN.replace("1,0", "1_0,0"), 'line 2 has "1_0"'),
         ("2\n0.5,1\n0.25,0.1,3\n", "line 1 has 1 numbers where line 3 has 3"),
         ("n/a" + PLAIN[1:], 'line 1 has "n/a"'),
+        ('eigenvalue\n"1,200.5"\n2\n0.25\n', 'line 2 has "1,200.5"'),
+        ("2\n0.25\n#DIV/0!\n", 'line 3 has "#DIV/0!"'),
         ("a,2\nb,0.5,1\n", "write every entry"),
         ("2,0.5,0.25\n,1,0.1\n,,3\n", "line 2 has an empty cell"),
         ("2,0.5,-0.25\n0.5,1,0\n", "2 rows of 3 numbers"),

@@ -39,13 +39,16 @@ def damp(rho: float, shift: float, columns: Array, out: Array) -> None:
 
 
 @kernel
-def quadratic(rho: float, vector: Array) -> float:
-    """vectorᵀΣ·vector, as a sum of squares."""
-    total = tail = 0.0
-    for j in range(len(vector) - 1, -1, -1):
-        tail = vector[j] + rho * tail
-        total += tail * tail * (1 - rho * rho if j else 1.0)
-    return total
+def quadratic(rho: float, columns: Array) -> Array:
+    """xᵀΣx for each column x, as a sum of squares."""
+    p, count = columns.shape
+    totals, tails = np.zeros(count), np.zeros(count)
+    for j in range(p - 1, -1, -1):
+        weight = 1 - rho * rho if j else 1.0
+        for i in range(count):
+            tails[i] = columns[j, i] + rho * tails[i]
+            totals[i] += weight * tails[i] ** 2
+    return totals
 
 
 @kernel

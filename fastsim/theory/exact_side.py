@@ -32,11 +32,9 @@ class RidgeSide:
     def _bias(self, l2: float) -> tuple[float, float]:
         """The squared norms of l2·(Σ + l2)⁻¹Δ, under Σ and plain."""
         if isinstance(self._covariance, AR1):
-            bias = np.empty_like(self._delta)
-            autoregression.damp(
-                self._covariance.rho, l2, self._delta[:, None].copy(), bias[:, None]
-            )
-            return autoregression.quadratic(self._covariance.rho, bias), float(bias @ bias)
+            rho, bias = self._covariance.rho, np.empty((len(self._delta), 1))
+            autoregression.damp(rho, l2, self._delta[:, None].copy(), bias)
+            return autoregression.quadratic(rho, bias).item(), float(np.vdot(bias, bias))
         eigenvalues = self._covariance.eigenvalues
         squares = (l2 * self._delta / (eigenvalues + l2)) ** 2
         return float(eigenvalues @ squares), float(squares.sum())

@@ -5,17 +5,21 @@ then solves a Gaussian problem with noise level √(t/n)/v and penalty λR/v. At
 problem's prediction error is r², and its degrees of freedom are n·b·v.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from fastsim.penalties import Shrinkage
 from fastsim.theory.energy import Realised
 from fastsim.theory.loss_side import LossSide
-from fastsim.theory.roots import Root, find_root
+from fastsim.theory.quadrature import Array
+from fastsim.theory.roots import broyden, find_nested_roots
 
-LEAST_SHARE = 1e-10
+_LEAST_SHARE = 1e-10
 """Below this many degrees of freedom per observation the step changes nothing."""
 _LEAST_ERROR = 1e-160
 
@@ -72,40 +76,26 @@ class Equations:
 
 
 class Search:
-    """Two nested bracketed searches: for the step at each spread, and for the spread."""
+    """Finds fixed points on one penalty side, each helped by what the last search learnt."""
 
-    def __init__(self, equations: Equations, penalty_side: PenaltySide, tolerance: float) -> None:
-        self._equations = equations
+    def __init__(self, penalty_side: PenaltySide) -> None:
         self._penalty_side = penalty_side
-        self._tolerance = tolerance
-        self._path: list[tuple[float, float]] = []
+        self._inverse = -np.eye(2)
 
-    def solve(self, start: State) -> tuple[State, Outcome]:
+    def solve(self, equations: Equations, start: State, tolerance: float) -> tuple[State, Outcome]:
         """The fixed point and the outcome there; raises `NoFixedPoint` if it is not found."""
-        self._step = Root(math.log(start.step))
-        root = find_root(self._spread_gap, Root(math.log(start.spread)), self._tolerance)
-        return State(math.exp(root.position), math.exp(self._step.position)), self._outcome
+        gaps = functools.partial(self._gaps, equations)
+        logs = broyden(gaps, np.log(start), self._inverse, tolerance)
+        if logs is None:
+            self._inverse = -np.eye(2)
+            logs = find_nested_roots(gaps, np.log(start), tolerance)
+        return State(*np.exp(logs).tolist()), self._outcome
 
-    def _spread_gap(self, log_spread: float) -> float:
-        spread = math.exp(log_spread)
-        self._step = find_root(
-            lambda log_step: self._step_gap(State(spread, math.exp(log_step))),
-            Root(self._likely_log_step(log_spread), self._step.slope),
-            self._tolerance / 2,
-        )
-        self._path.append((log_spread, self._step.position))
-        return math.log(self._outcome.prediction_error + _LEAST_ERROR) / 2 - log_spread
-
-    def _step_gap(self, state: State) -> float:
-        proxy, share = self._equations.proxy(state)
+    def _gaps(self, equations: Equations, logs: Array) -> Array:
+        """By how much the penalty side's spread and share exceed the state's, in logarithms."""
+        state = State(*np.exp(logs).tolist())
+        proxy, share = equations.proxy(state)
         self._outcome = self._penalty_side(proxy)
-        fitted = max(self._outcome.degrees_of_freedom / self._equations.n, LEAST_SHARE)
-        return math.log(fitted / share)
-
-    def _likely_log_step(self, log_spread: float) -> float:
-        """The last step found, moved along the line through the last two."""
-        if len(self._path) < 2:
-            return self._step.position
-        (x0, y0), (x1, y1) = self._path[-2:]
-        trend = min(max((y1 - y0) / (x1 - x0), -2), 2) if x1 != x0 else 0
-        return y1 + trend * (log_spread - x1)
+        spread = math.sqrt(self._outcome.prediction_error + _LEAST_ERROR)
+        fitted = max(self._outcome.degrees_of_freedom / equations.n, _LEAST_SHARE)
+        return np.log([spread / state.spread, fitted / share])

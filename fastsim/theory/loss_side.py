@@ -5,17 +5,19 @@ t = E ψ(z)². The names here are spread (r), step (b), curvature (v) and energy
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.losses import Loss
+from fastsim.losses import Loss, Squared
 from fastsim.losses.compiled import vectorised
 from fastsim.study import Cell
 from fastsim.theory.quadrature import Array, refine
 from fastsim.theory.residuals import Density, tabulate
 
 _LEAST_SCALE = 1e-50
+_SIGNS, _HALVES = np.array([-1.0, 1.0]), np.array([0.5, 0.5])
 
 
 class Scores(NamedTuple):
@@ -45,21 +47,35 @@ class LossSide:
         self._table = tabulate(cell.law, cell.clip, cell.loss.growth)
         self._envelope = vectorised(cell.loss).envelope
         self._bends, self._bend_scores = _bends(cell.loss)
-        # The search moves the step far more often than the spread.
+        # A linear ψ sees only the residual's variance, so two points can stand for its law.
+        self._deviation = math.sqrt(cell.variance) if cell.loss == Squared() else None
+        # The bracketed search moves the step far more often than the spread.
         self._blurred = functools.lru_cache(maxsize=4)(self._table.blurred)
 
     def scores(self, spread: float, step: float) -> Scores:
         """The law of ψ(s·w + spread·G)."""
-        return self._under(self._blurred(spread / self._scale), step)
+        if self._deviation is not None:
+            return self.at(math.hypot(self._deviation, spread) * _SIGNS, _HALVES, step)
+        return self._under(self._blurred(spread / self._scale), spread, step)
 
     def noise_scores(self, step: float) -> Scores:
         """The law of ψ(s·w), to the accuracy that a correction needs."""
-        return self._under(self._blurred(1e-5), step)
+        return self._under(self._blurred(1e-5), self._scale, step)
 
-    def _under(self, density: Density, step: float) -> Scores:
-        # The prox sends x + step·L′(x) to x, so that is where ψ bends when the score bends at x.
-        points, masses = density.rule((self._bends + step * self._bend_scores) / self._scale)
+    def _under(self, density: Density, width: float, step: float) -> Scores:
+        points, masses = density.rule(self._cuts(width, step) / self._scale)
         return self.at(self._scale * points, masses, step)
+
+    def _cuts(self, width: float, step: float) -> Array:
+        """Where ψ bends enough to matter to a density that is smooth over `width`."""
+        # The prox sends x + step·L′(x) to x, so that is where ψ bends when the score bends at x.
+        cuts = self._bends + step * self._bend_scores
+        if len(cuts) <= 2:
+            return cuts
+        # Around zero lies a stretch, if only a short one, where ψ is close to 0 or to z/step.
+        departures = np.minimum(np.abs(self._bend_scores), np.abs(self._bends) / step)
+        typical = np.abs(np.interp([-width, width], cuts, self._bend_scores)).min()
+        return np.delete(cuts, np.flatnonzero(departures < 1e-4 * typical)[1:-1])
 
     def at(self, points: Array, masses: Array, step: float) -> Scores:
         """The law of ψ under a discrete law of the residual."""

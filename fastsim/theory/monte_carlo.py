@@ -15,8 +15,11 @@ from fastsim.theory.fixed_point import Equations, Outcome, Search, State
 from fastsim.theory.quadrature import Array
 from fastsim.theory.sampled_side import Batch, SampledSide, geometry_of
 
-_FEWEST_BATCHES, _MOST_BATCHES = 4, 32
+_MOST_BATCHES = 32
+# A standard error needs this many pairs of draws, or batches where those hold very few.
+_ENOUGH_PAIRS, _ENOUGH_BATCHES = 32, 4
 _DIFFERENCE = 0.02
+_NEGLIGIBLE = 1e-6
 
 
 class MonteCarlo:
@@ -26,13 +29,14 @@ class MonteCarlo:
         self._geometry = geometry_of(cell.covariance, min(cell.shrinkage.group_size, cell.p))
         self._delta, self._seed = cell.delta, seed
         self._pilot = SampledSide(self._geometry, self._batch(0), self._delta)
+        self._search = Search(self._pilot)
         self._batches_used = 0
         # Degrees of freedom of p and of n must not pass for equal.
         self._tolerance = min(max(abs(1 - cell.p / cell.n) / 10, 2e-4), 3e-3)
 
     def search(self, equations: Equations, start: State) -> State:
         """The fixed point on the first batch alone."""
-        return Search(equations, self._pilot, self._tolerance).solve(start)[0]
+        return self._search.solve(equations, start, self._tolerance)[0]
 
     def estimate(self, equations: Equations, state: State, goal: float) -> tuple[Outcome, float]:
         """The outcome near `state` and the standard error of its prediction error.
@@ -41,21 +45,25 @@ class MonteCarlo:
         takes new draws, so the errors of successive calls are independent.
         """
         proxy, share = equations.proxy(state)
-        slopes = self._slopes(equations, state)
+        pilot = self._pilot(proxy)
+        slopes = self._slopes(equations, state, pilot)
         gain = slopes[2:] @ np.linalg.inv(slopes[:2])
         steps, controls = [], []
+        # Draws that all stay at the centre have no spread, even if the search's own did leave it.
+        representative = pilot.degrees_of_freedom < _NEGLIGIBLE
         for count, batch in enumerate(self._fresh_batches(), start=1):
             fields = SampledSide(self._geometry, batch, self._delta).by_pair(proxy)
             terms = _terms(fields, state, share * equations.n)
             steps.append(terms[2:] - gain @ terms[:2])
             controls.append(batch.surplus)
-            if count >= _FEWEST_BATCHES:
+            representative |= fields[2].max() > _NEGLIGIBLE
+            if count >= _ENOUGH_BATCHES or count * len(batch.surplus) >= _ENOUGH_PAIRS:
                 means, error = _controlled_mean(np.hstack(steps), np.concatenate(controls))
-                if error <= goal * means[0]:
+                if representative and error <= goal * means[0]:
                     break
         return Outcome(*np.maximum(means, 0).tolist()), error
 
-    def _slopes(self, equations: Equations, state: State) -> Array:
+    def _slopes(self, equations: Equations, state: State, outcome: Outcome) -> Array:
         """How `_terms` changes along two independent directions, as [term, direction]."""
 
         def terms_at(state: State) -> Array:
@@ -66,7 +74,7 @@ class MonteCarlo:
         share = equations.proxy(state)[1]
         longer = state._replace(step=state.step * (1 + _DIFFERENCE * max(1, 0.05 / share)))
         wider = state._replace(spread=state.spread * (1 + _DIFFERENCE))
-        here = terms_at(state)
+        here = _terms(np.array(outcome), state, share * equations.n)
         return np.column_stack([terms_at(wider) - here, terms_at(longer) - here])
 
     def _fresh_batches(self) -> Iterator[Batch]:

@@ -21,7 +21,9 @@ from fastsim.theory.prediction import Prediction
 from fastsim.theory.roots import NoFixedPoint
 
 _TOLERANCE = 1e-8
-_STANDARD_ERROR_GOAL = 0.002
+# The rule over the noise's energy is itself no closer than this.
+_NODE_TOLERANCE = 1e-5
+_STANDARD_ERROR_GOAL = 0.003
 
 
 def predict_cells(cells: Iterable[Cell], seed: int) -> list[Prediction]:
@@ -86,8 +88,8 @@ def _mean_outcome(cell: Cell, seed: int) -> tuple[Outcome, float]:
     sampler = None if side else MonteCarlo(cell, seed)
     # A diagonal Σ and a plain lasso stand in for the rest until the search is close.
     side = side or SeparableSide(cell.covariance.diagonal, cell.delta)
-    search = Search(equations, side, 1e-4 if sampler else _TOLERANCE)
-    state, outcome = search.solve(_first_guess(cell))
+    search = Search(side)
+    state, outcome = search.solve(equations, _first_guess(cell), 1e-4 if sampler else _TOLERANCE)
     total, variance = np.zeros(3), 0.0
     for realised, weight in _over_energies(cell, equations, state):
         if sampler:
@@ -95,7 +97,7 @@ def _mean_outcome(cell: Cell, seed: int) -> tuple[Outcome, float]:
             outcome, error = sampler.estimate(realised, state, _STANDARD_ERROR_GOAL / weight**0.5)
             variance += (weight * error) ** 2
         elif realised is not equations:
-            state, outcome = Search(realised, side, _TOLERANCE).solve(state)
+            state, outcome = search.solve(realised, state, _NODE_TOLERANCE)
         total += weight * np.array(outcome)
     return Outcome(*total.tolist()), math.sqrt(variance)
 

@@ -45,6 +45,12 @@ class Geometry:
         vectors = self.correlation.eigenvectors
         return scaled if vectors is None else vectors @ scaled
 
+    def quadratic(self, columns: Array) -> Array:
+        """xᵀCx for each column x."""
+        if isinstance(self.correlation, AR1):
+            return autoregression.quadratic(self.correlation.rho, columns)
+        return self.correlation.quadratic(columns.T)
+
     def damp(self, columns: Array, out: Array) -> None:
         """Set `out` to shift·(C + shift)⁻¹·columns."""
         if isinstance(self.correlation, AR1):
@@ -110,20 +116,18 @@ class SampledSide:
         reach = geometry.group_norms(self._slope) + proxy.noise * self._batch.largest
         if np.all(reach <= thresholds):
             return np.repeat(self._at_centre[:, None], len(self._batch.surplus), axis=1)
-        errors, products = self._minimise(
-            proxy.noise, thresholds, proxy.l2 / geometry.group_units**2
-        )
+        errors = self._minimise(proxy.noise, thresholds, proxy.l2 / geometry.group_units**2)
         fields = np.stack(
             [
-                np.einsum("ji,ji->i", errors, products),
+                geometry.quadratic(errors),
                 geometry.units**-2 @ errors**2,
                 np.einsum("ji,ji->i", errors, pushes) / proxy.noise,
             ]
         )
         return np.maximum(fields.reshape(3, 2, -1).mean(axis=1), 0)
 
-    def _minimise(self, noise: float, thresholds: Array, ridges: Array) -> tuple[Array, Array]:
-        """The minimisers e and their products C·e, by Peaceman–Rachford splitting."""
+    def _minimise(self, noise: float, thresholds: Array, ridges: Array) -> Array:
+        """The minimisers e, by Peaceman–Rachford splitting."""
         geometry, pushes, shift = self._geometry, self._batch.pushes, self._geometry.shift
         points = self._warm_start(noise)
         errors, reflected, targets = (np.empty_like(points) for _ in range(3))
@@ -133,7 +137,7 @@ class SampledSide:
             splitting.reflect(points, errors, pushes, noise / shift, reflected)
             geometry.damp(reflected, targets)
             if splitting.advance(points, errors, targets, geometry.tolerance):
-                return errors, shift * (reflected - targets)
+                return errors
         raise NoFixedPoint("the fixed point did not converge: the covariance is nearly singular")
 
     def _warm_start(self, noise: float) -> Array:

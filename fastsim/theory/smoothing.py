@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from fastsim.jit.compiler import inline, kernel
-from fastsim.theory.quadrature import Array, gauss_legendre
+from fastsim.jit.compiler import kernel, lean, ordered
+from fastsim.jit.elementary import exp64
+from fastsim.theory.quadrature import Array, panel_rule
 
 ORDER = 12
 """Coefficients a panel, highest power first, in the variable that runs from −1 to 1 across it."""
@@ -14,13 +15,15 @@ REACH = 7.5
 RESOLUTION = 1e-6
 """The narrowest blur relative to its position, so that rounding cannot erase it."""
 
-_NODES, _WEIGHTS = gauss_legendre(ORDER)
+# The normal density's reach is integrated in at most three pieces, each of unit length here.
+_PIECE = 2.001 * REACH / 3
+_NODES, _WEIGHTS = (part.ravel() for part in panel_rule(np.arange(4.0), ORDER))
 
 
-@inline
+@ordered
 def _polynomial(edges: Array, coefficients: Array, panel: int, point: float) -> float:
     low, high = edges[panel], edges[panel + 1]
-    position = (2 * point - low - high) / (high - low)
+    position = (2 * point - low - high) * (1 / (high - low))
     total = 0.0
     for power in range(ORDER):
         total = total * position + coefficients[panel, power]
@@ -42,26 +45,26 @@ def evaluate(edges: Array, coefficients: Array, points: Array) -> Array:
     return values
 
 
-@inline
+@ordered
 def _normal(distance: float, width: float) -> float:
-    return math.exp(-0.5 * (distance / width) ** 2) / (width * math.sqrt(2 * math.pi))
+    rate = 1 / width
+    return exp64(-0.5 * (distance * rate) ** 2) * (rate / math.sqrt(2 * math.pi))
 
 
-@inline
+@lean
 def _blur_panel(edges: Array, coefficients: Array, panel: int, at: float, width: float) -> float:
     low = max(edges[panel], at - REACH * width)
     high = min(edges[panel + 1], at + REACH * width)
     if high <= low:
         return 0.0
-    pieces = 1 + int((high - low) / (5.01 * width))
-    half = (high - low) / (2 * pieces)
+    pieces = 1 + int((high - low) / (_PIECE * width))
+    length = (high - low) / pieces
     total = 0.0
-    for piece in range(pieces):
-        for node in range(ORDER):
-            point = low + half * (2 * piece + 1 + _NODES[node])
-            density = _polynomial(edges, coefficients, panel, point)
-            total += _WEIGHTS[node] * density * _normal(point - at, width)
-    return total * half
+    for node in range(pieces * ORDER):
+        point = low + length * _NODES[node]
+        density = _polynomial(edges, coefficients, panel, point)
+        total += _WEIGHTS[node] * density * _normal(point - at, width)
+    return total * length
 
 
 @kernel

@@ -46,7 +46,7 @@ def test_expectations_match_sampling(loss, law):
 )
 @pytest.mark.parametrize("spread", [1e-12, 1e-4, 0.3, 50, 1e9])
 def test_the_residual_law_has_the_right_mass_and_variance(law, spread):
-    cell = cell_of(law=law, winsorize=True)
+    cell = cell_of(loss=Power(2), law=law, winsorize=True)
     scores = LossSide(cell).scores(spread, 1.0)
     assert scores.curvature == pytest.approx(1 / 2, rel=1e-6)
     assert scores.energy == pytest.approx((cell.variance + spread**2) / 4, rel=1e-6)

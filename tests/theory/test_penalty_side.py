@@ -5,6 +5,7 @@ import pytest
 
 from fastsim.losses import Huber
 from fastsim.model.covariance import AR1, Diagonal, Matrix
+from fastsim.model.noise import Pareto
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.theory.exact_side import RidgeSide, SeparableSide
 from fastsim.theory.fixed_point import Proxy
@@ -102,3 +103,9 @@ def test_a_large_ar1_needs_no_square_array(penalty):
     tracemalloc.stop()
     assert peak < 200e6
     assert large.prediction_error == pytest.approx(small.prediction_error, rel=0.01)
+
+
+def test_a_sampled_elastic_net_keeps_its_digits_under_huge_noise():
+    options = {"loss": Huber(1), "penalty": ElasticNet(0.5), "lam": 0.1, "law": Pareto(3)}
+    exact, sampled = (predicted(scale=1e8, rho=rho, **options) for rho in (0, 1e-9))
+    assert sampled.prediction_error == pytest.approx(exact.prediction_error, rel=0.015)

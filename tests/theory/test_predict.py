@@ -83,8 +83,8 @@ def test_a_power_loss_averages_like_the_fixed_points_of_sampled_noise_vectors():
     masses = np.exp(-(normals.ravel() ** 2) / 2) / np.exp(-(normals**2) / 2).sum()
 
     def error_under(side):
-        search = Search(Equations(side, cell.n, cell.shrinkage), penalty_side, 1e-3)
-        return search.solve(State(30, 10))[1].prediction_error
+        equations = Equations(side, cell.n, cell.shrinkage)
+        return Search(penalty_side).solve(equations, State(30, 10), 1e-3)[1].prediction_error
 
     def given(noise):
         def scores(spread, step):
@@ -125,7 +125,7 @@ def test_a_reason_replaces_the_number(options, words):
 
 
 def test_a_failed_search_says_so(monkeypatch):
-    monkeypatch.setattr(Search, "_step_gap", lambda *_: 1.0)
+    monkeypatch.setattr(Search, "_gaps", lambda *_: np.ones(2))
     prediction = predicted()
     assert math.isnan(prediction.prediction_error)
     assert "did not converge" in prediction.reason

@@ -98,8 +98,8 @@ def _far_error(power: float, tail_index: float, n: int) -> float:
     (cell,) = study(design(2000), noise(tail_index), {"power": estimator}).cells
     loss_side = LossSide(dataclasses.replace(cell, clip=cell.law.clip_level(n)))
     equations = Equations(loss_side, cell.n, cell.shrinkage)
-    search = Search(equations, RidgeSide(cell.covariance, cell.delta), tolerance=1e-9)
-    return search.solve(State(1.0, 1.0))[1].prediction_error
+    search = Search(RidgeSide(cell.covariance, cell.delta))
+    return search.solve(equations, State(1.0, 1.0), 1e-9)[1].prediction_error
 
 
 def _critical_exponent(tail_index: float) -> float:

@@ -16,10 +16,9 @@ from statistics import NormalDist
 import click
 
 from fastsim import api
-from fastsim.analysis.tables import Row, render
+from fastsim.analysis.tables import Row, render, with_best_mean
 from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
-from fastsim.paper.audit.finding import best_mean
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.study import Design, Estimator, Noise, Study
 
@@ -79,7 +78,7 @@ def measure(study: Study) -> list[Row]:
     """Each cell's simulated and predicted prediction error, and their joint standard error."""
     with tempfile.TemporaryDirectory() as directory:
         results = api.run(study, Path(directory, "agreement.h5"), progress=False)
-        summary = results.summary_rows("prediction_error")
+        summary = map(with_best_mean, results.summary_rows("prediction_error"))
         own_errors = [cell.prediction["relative_se"] for cell in results.store.cells]
     clipped = ", winsorised" if study.noise.winsorize else ""
     return [
@@ -88,9 +87,9 @@ def measure(study: Study) -> list[Row]:
             "noise": f"{study.noise.scale:g} × {study.noise.law!r}{clipped}",
             "entries": study.design.entries,
             "unconverged": row["unconverged"],
-            "simulated": best_mean(row)[0],
+            "simulated": row["mean"],
             "predicted": row["predicted"],
-            "se": math.hypot(best_mean(row)[1], own_error * row["predicted"]),
+            "se": math.hypot(row["mcse"], own_error * row["predicted"]),
         }
         for row, own_error in zip(summary, own_errors, strict=True)
     ]

@@ -7,10 +7,15 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastsim.analysis.escaping import latex_text, printable, spreadsheet_text
 from fastsim.errors import InputError
+from fastsim.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,6 +72,18 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
                 columns.insert(position, name)
             position = columns.index(name) + 1
     return columns
+
+
+def numbers(rows: Sequence[Row], column: str) -> NDArray[np.float64]:
+    """One column as an array, with NaN where it is empty."""
+    return np.array([row.get(column) for row in rows], dtype=float)
+
+
+def with_best_mean(row: Row) -> Row:
+    """A summary row whose mean, error and interval are the control variate's, if it has one."""
+    if row["cv_mean"] is None:
+        return row
+    return row | {name: row[f"cv_{name}"] for name in ("mean", "mcse", "mean_low", "mean_high")}
 
 
 def display(value: Any, column: str = "") -> str:
@@ -143,6 +160,12 @@ def render(
         case "json":
             return _as_json(rows)
     raise InputError(f"format = {format!r} is not known; it must be one of {', '.join(FORMATS)}")
+
+
+def write_csv(rows: Sequence[Row], path: Path) -> None:
+    """Save `rows` with every column."""
+    with replacing(path) as file:
+        file.write(f"{_as_csv(rows)}\n".encode())
 
 
 def as_frame(rows: Sequence[Row]) -> "pd.DataFrame":

@@ -1,12 +1,11 @@
 """The numbers that the paper quotes, beside the measured ones."""
 
 import math
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Mapping
 
 from fastsim.analysis.tables import Row
 from fastsim.paper.sweep import TRANSFER_RIDGE, Sweep
+from fastsim.study import Cell
 from fastsim.theory.printed import variance_as_printed
 
 COLUMNS = ("figure", "quantity", "paper", "fastsim")
@@ -15,14 +14,14 @@ COLUMNS = ("figure", "quantity", "paper", "fastsim")
 Entries = Iterator[tuple[str, str, str]]
 
 
-def compare_with_paper(first: Sweep, second: Sweep, third: Sweep, fourth: Sweep) -> list[Row]:
-    """One row per number, from the sweeps of the four figures."""
+def compare_with_paper(sweeps: Mapping[str, Sweep], cell: Cell) -> list[Row]:
+    """One row per number, from the sweep of each figure and any cell of theirs."""
     sections = {
-        "1": _divergence(first),
-        "2": _common_floor(second),
-        "3": _formula_errors(third),
-        "4": _trichotomy(fourth),
-        "all": _setting([first, second, third, fourth]),
+        "1": _divergence(sweeps["figure1"]),
+        "2": _common_floor(sweeps["figure2"]),
+        "3": _formula_errors(sweeps["figure3"]),
+        "4": _trichotomy(sweeps["figure4"]),
+        "all": _setting(sweeps.values(), cell),
     }
     return [
         dict(zip(COLUMNS, (figure, *entry), strict=True))
@@ -47,9 +46,9 @@ def _common_floor(sweep: Sweep) -> Entries:
 
 def _formula_errors(sweep: Sweep) -> Entries:
     for version, quoted in (("as printed", "0.03%"), ("corrected", "-")):
-        name = f"equation (6) {version}"
-        yield f"{name}: median error", quoted, f"{sweep.median_error(version):.3%}"
-        yield f"{name}: largest error", "-", f"{np.abs(sweep.formula_errors(version)).max():.2%}"
+        median, largest = sweep.median_and_largest_error(version)
+        yield f"equation (6) {version}: median error", quoted, median
+        yield f"equation (6) {version}: largest error", "-", largest
 
 
 def _trichotomy(sweep: Sweep) -> Entries:
@@ -59,8 +58,7 @@ def _trichotomy(sweep: Sweep) -> Entries:
     yield "plateau over floor", "179", f"{plateau / floor:.0f}"
 
 
-def _setting(sweeps: list[Sweep]) -> Entries:
-    cell = sweeps[0].study.cells[0]
+def _setting(sweeps: Iterable[Sweep], cell: Cell) -> Entries:
     printed, exact = variance_as_printed(cell.law, cell.n), cell.law.effective_variance(cell.n)
     yield "noise variance at scale 1: equation (2), and exact", f"{printed:.3f}", f"{exact:.3f}"
     rows = [row for sweep in sweeps for row in sweep.rows]

@@ -1,9 +1,10 @@
 """Draws figures in a second process while the next study is simulated.
 
-Importing Matplotlib and drawing take about as long as the simulations, and hold the interpreter
-lock throughout, so a thread would only slow those down.
+Importing Matplotlib and drawing take seconds and hold the interpreter lock throughout, so a thread
+would slow the simulation down.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -37,7 +38,9 @@ def draw(name: str, sweep: Sweep, directory: Path) -> None:
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.disable()  # Four figures leave too little garbage to be worth the search.
     import_module("fastsim.paper.figures")
+    gc.freeze()
 
 
 def _exit_with_parent() -> None:

@@ -1,17 +1,17 @@
 """Draws the paper's four figures."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from fastsim.analysis.plots.curves import METRIC_LABELS, axis_label, draw_legend, draw_risk_curve
 from fastsim.analysis.plots.style import COLOURS, GUIDE_COLOUR, new_figure, series_look
-from fastsim.paper.sweep import TRANSFER_RIDGE, Sweep
-from fastsim.study import Estimator
+from fastsim.paper.sweep import FORMULAS, TRANSFER_RIDGE, Sweep
 
 # An estimator keeps its place here, and so its colour and marker, in every figure.
 NAMES = {
@@ -22,6 +22,7 @@ NAMES = {
     "transfer_lasso": "transfer lasso",
 }
 PRINTED_LOOK: dict[str, Any] = {"color": COLOURS[1], "linestyle": "--"}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def risk_against_scale(sweep: Sweep, title: str, corner: str = "upper left") -> Figure:
@@ -37,10 +38,8 @@ def theory_against_simulation(sweep: Sweep) -> Figure:
     """Figure 3: both versions of the ridge formula, and the error of each."""
     figure, (risks, errors) = new_figure(2, columns=1, size=(6.4, 3.0))
     _draw_risks(risks, sweep, "variance")
-    variances = sweep.column(TRANSFER_RIDGE, "variance")
-    risks.plot(
-        variances, sweep.formulas["as printed"], label="equation (6) as printed", **PRINTED_LOOK
-    )
+    printed = (sweep.column(TRANSFER_RIDGE, name) for name in ("variance", FORMULAS["as printed"]))
+    risks.plot(*printed, label="equation (6) as printed", **PRINTED_LOOK)
     risks.set(title="Transfer ridge at finite noise: theory and simulation", xlabel="")
     draw_legend(risks, loc="lower right")
     _draw_formula_errors(errors, sweep)
@@ -49,19 +48,26 @@ def theory_against_simulation(sweep: Sweep) -> Figure:
 
 def _draw_risks(axes: Axes, sweep: Sweep, x: str) -> None:
     for index, name in enumerate(NAMES):
-        if name in sweep.study.estimators:
-            label = _label(name, sweep.study.estimators[name])
+        if name in sweep.settings:
+            label = _label(name, sweep.settings[name])
             draw_risk_curve(axes, sweep.rows_of(name), x, label, index)
     floor = rf"floor $q_\Sigma$ = {sweep.floor:.3g}"
     axes.axhline(sweep.floor, color="black", linestyle=":", linewidth=1, label=floor)
     axes.set(yscale="log", ylabel=METRIC_LABELS["risk"])
+    axes.yaxis.set_major_formatter(_power_of_ten)
     _label_noise_axis(axes, x)
 
 
 def _label_noise_axis(axes: Axes, key: str) -> None:
     axes.set(xscale="log", xlabel=axis_label(key))
+    axes.xaxis.set_major_formatter(_power_of_ten)
     # Over many decades minor ticks only clutter, and they are slow to draw.
-    axes.xaxis.set_minor_locator(NullLocator())
+    axes.minorticks_off()
+
+
+def _power_of_ten(value: float, _: int) -> str:
+    """Plain text, since parsing each tick as mathematics would be a third of the drawing."""
+    return "10" + str(round(math.log10(value))).translate(_SUPERSCRIPTS)
 
 
 def _draw_formula_errors(axes: Axes, sweep: Sweep) -> None:
@@ -76,17 +82,18 @@ def _draw_formula_errors(axes: Axes, sweep: Sweep) -> None:
         ("corrected", series_look(0)),
         ("as printed", series_look(1) | PRINTED_LOOK),
     ):
-        label = f"equation (6) {version}: median error {sweep.median_error(version):.3%}"
+        median, largest = sweep.median_and_largest_error(version)
+        label = f"{version}: median error {median}, largest {largest}"
         axes.plot(variances, sweep.formula_errors(version), label=label, **look)
-    axes.set(ylabel="formula / simulation − 1")
+    axes.set(ylabel="equation (6) / simulation − 1")
     _label_noise_axis(axes, "variance")
     axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+    axes.set_ylim(bottom=1.5 * axes.get_ylim()[0])  # Room for the legend.
     draw_legend(axes, loc="lower right")
 
 
-def _label(name: str, estimator: Estimator) -> str:
+def _label(name: str, settings: dict[str, Any]) -> str:
     symbols = {"k": "k", "lam": r"\lambda", "lam_tilde": r"\tilde\lambda"}
-    settings = estimator.settings()
     values = [
         f"${symbol}$ = {settings[key]:g}" for key, symbol in symbols.items() if key in settings
     ]

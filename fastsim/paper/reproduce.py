@@ -4,14 +4,19 @@ import sys
 from pathlib import Path
 
 from fastsim import api
-from fastsim.analysis.tables import Row, render
-from fastsim.files import make_directory, replacing
+from fastsim.analysis.tables import Row, write_csv
+from fastsim.files import make_directory
 from fastsim.paper.comparison import compare_with_paper
 from fastsim.paper.drawing import draw, drawing_process
-from fastsim.paper.sweep import Sweep
+from fastsim.paper.excerpt import copy_fits
+from fastsim.paper.sweep import FORMULAS, Sweep
 from fastsim.study import Study
+from fastsim.theory.printed import ridge_as_printed
 
 STUDIES = Path(__file__).with_name("studies")
+
+# Figure 4 holds all of figure 1's fits. The figure that is quickest to draw comes last.
+_ORDER = ("figure4", "figure1", "figure3", "figure2")
 
 
 def reproduce(
@@ -21,20 +26,29 @@ def reproduce(
 
     Stores already in `directory` are resumed or extended.
     """
-    studies = {path.stem: Study.from_toml(path) for path in sorted(STUDIES.glob("figure*.toml"))}
+    studies = {name: Study.from_toml(STUDIES / f"{name}.toml") for name in _ORDER}
     if replications is not None:
         studies = {name: study.with_replications(replications) for name, study in studies.items()}
     make_directory(directory)
-    sweeps, drawings = [], []
+    sweeps, drawings = {}, []
     with drawing_process() as executor:
         for name, study in studies.items():
-            print(f"{name}: {', '.join(study.estimators)}", file=sys.stderr)
-            results = api.run(study, directory / f"{name}.h5", threads=threads)
-            sweeps.append(Sweep(study, results.summary_rows("risk")))
-            drawings.append(executor.submit(draw, name, sweeps[-1], directory))
-        table = compare_with_paper(*sweeps)
+            sweeps[name] = _sweep(name, study, directory, threads)
+            drawings.append(executor.submit(draw, name, sweeps[name], directory))
+        table = compare_with_paper(sweeps, studies["figure4"].cells[0])
         for drawing in drawings:
             drawing.result()
-    with replacing(directory / "comparison.csv") as file:
-        file.write(f"{render(table, 'csv')}\n".encode())
+    write_csv(table, directory / "comparison.csv")
     return table
+
+
+def _sweep(name: str, study: Study, directory: Path, threads: int | None) -> Sweep:
+    path, copied = directory / f"{name}.h5", name == "figure1"
+    print(f"{name}: {', '.join(study.estimators)}{', from figure4' * copied}", file=sys.stderr)
+    if copied:
+        copy_fits(study, api.load(directory / "figure4.h5").store, path)
+    rows = api.run(study, path, threads=threads, progress=not copied).summary_rows("risk")
+    if name == "figure3":
+        for row, cell in zip(rows, study.cells, strict=True):
+            row[FORMULAS["as printed"]] = ridge_as_printed(cell) / cell.p
+    return Sweep(study.to_data()["estimators"], rows)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastsim.analysis.escaping import plot_text
 from fastsim.analysis.plots.style import GUIDE_COLOUR, series_look
-from fastsim.analysis.tables import Row
+from fastsim.analysis.tables import Row, numbers
 
 METRIC_LABELS = {
     "risk": r"risk $e^\top \Sigma e \,/\, p$",
@@ -47,11 +47,6 @@ _THEORY, _MEAN, _MEDIAN, _UNCONVERGED = _MARKS
 def axis_label(key: str) -> str:
     """The label of an axis along a swept key."""
     return _AXIS_LABELS.get(key, plot_text(key))
-
-
-def numbers(rows: Sequence[Row], column: str) -> NDArray[np.float64]:
-    """One column as an array, with NaN where it is empty."""
-    return np.array([row.get(column) for row in rows], dtype=float)
 
 
 def suits_log_scale(values: ArrayLike) -> bool:

@@ -18,12 +18,11 @@ from fastsim.analysis.plots.curves import (
     draw_legend,
     draw_ratio_curve,
     draw_risk_curve,
-    numbers,
     suits_log_scale,
 )
 from fastsim.analysis.plots.panels import Chart, Panel, figure_for
 from fastsim.analysis.plots.style import GUIDE_COLOUR
-from fastsim.analysis.tables import Row
+from fastsim.analysis.tables import Row, numbers
 from fastsim.errors import InputError
 
 # A column that no study key can clash with, since those are identifiers.

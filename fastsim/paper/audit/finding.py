@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastsim.analysis.tables import Row, display
+from fastsim.analysis.tables import Row, display, numbers
 
 HOLDS, FAILS, INCONCLUSIVE = "holds", "fails", "inconclusive"
 
@@ -36,20 +36,14 @@ def positive(values: ArrayLike, margin: float) -> str:
     return HOLDS if least > 2 * margin else FAILS if least < margin else INCONCLUSIVE
 
 
-def best_mean(row: Row) -> tuple[float, float]:
-    """A summary row's mean and standard error, with the control variate where there is one."""
-    prefix = "" if row["cv_mean"] is None else "cv_"
-    return row[f"{prefix}mean"], row[f"{prefix}mcse"]
-
-
 def means(rows: Iterable[Row]) -> list[float]:
-    """The best mean of each row."""
-    return [best_mean(row)[0] for row in rows]
+    """The mean of each row."""
+    return [row["mean"] for row in rows]
 
 
 def matches(rows: Sequence[Row], predictions: Iterable[float]) -> str:
     """Whether simulation bears out the predictions, to three standard errors plus 1%."""
-    simulated, errors = np.array([best_mean(row) for row in rows]).T
+    simulated, errors = numbers(rows, "mean"), numbers(rows, "mcse")
     return near(np.fromiter(predictions, float) - simulated, 0, 3 * errors + 0.01 * simulated)
 
 

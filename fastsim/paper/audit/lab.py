@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from fastsim import api
 from fastsim.analysis.plots import curves
 from fastsim.analysis.plots.style import new_figure, save_figure, styled
-from fastsim.analysis.tables import Row
+from fastsim.analysis.tables import Row, with_best_mean
 from fastsim.losses import Huber
 from fastsim.model.noise import StudentT
 from fastsim.penalties import Ridge
@@ -66,7 +66,7 @@ class Lab:
         """Simulate the study into `name`.h5, or resume it there."""
         print(f"{name}: {', '.join(study.estimators)}", file=sys.stderr)
         results = api.run(study, self.directory / f"{name}.h5", progress=True)
-        rows = results.summary_rows("prediction_error")
+        rows = list(map(with_best_mean, results.summary_rows("prediction_error")))
         self.unconverged += sum(row["unconverged"] for row in rows)
         return {key: [row for row in rows if row["estimator"] == key] for key in study.estimators}
 

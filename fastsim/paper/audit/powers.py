@@ -30,7 +30,7 @@ from fastsim.theory.exact_side import RidgeSide
 from fastsim.theory.fixed_point import Equations, Search, State
 from fastsim.theory.loss_side import LossSide
 
-_EXPONENTS = (1.3, 1.6, 1.8, 2.0)
+_EXPONENTS = (1.6, 1.8, 2.0)
 _TAIL_INDICES = (1.2, 1.35, 1.5, 1.65, 1.8)
 _VAST = (10**9, 10**13, 10**17)
 

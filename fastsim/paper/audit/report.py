@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from fastsim.analysis.tables import render
-from fastsim.files import make_directory, replacing
+from fastsim.analysis.tables import write_csv
+from fastsim.files import make_directory
 from fastsim.paper.audit import choices, entries, formulas, large_n, large_noise, noise_law, powers
 from fastsim.paper.audit.finding import Finding
 from fastsim.paper.audit.lab import Lab
@@ -37,8 +37,7 @@ def audit(directory: Path, experiments: Sequence[Experiment] = EXPERIMENTS) -> l
     make_directory(directory)
     findings = [finding for run in experiments for finding in _findings(run, Lab(directory))]
     findings.sort(key=lambda finding: finding.source.split()[1])
-    with replacing(directory / "audit.csv") as file:
-        file.write(f"{render([finding._asdict() for finding in findings], 'csv')}\n".encode())
+    write_csv([finding._asdict() for finding in findings], directory / "audit.csv")
     return findings
 
 

@@ -194,7 +194,7 @@ def _hdf5(file: io.FileIO) -> Iterator[h5py.File]:
 
 
 def _check_format(hdf5: h5py.File, name: object) -> None:
-    if not np.array_equal(hdf5.attrs.get("format", ""), FORMAT_NAME.encode()):
+    if np.asarray(hdf5.attrs.get("format")).tolist() != FORMAT_NAME.encode():
         raise InputError(f"{name} is not a fastsim store: another program wrote this HDF5 file")
     if (version := hdf5.attrs["format_version"]) > FORMAT_VERSION:
         raise InputError(

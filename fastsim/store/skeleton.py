@@ -88,7 +88,7 @@ def _label_array(values: list[Any]) -> np.ndarray:
 
 
 class _Unfailing:
-    """A file that holds back a write error until HDF5 has closed.
+    """A file for HDF5 to write, which holds back any error until the library has closed.
 
     A library that meets a full disk itself hides the error, or crashes the process at exit.
     """
@@ -106,6 +106,13 @@ class _Unfailing:
     def __exit__(self, *exception: object) -> None:
         if self.error:
             raise self.error
+
+    def readinto(self, buffer: Any) -> int:
+        """Zeros past the end, as HDF5 expects: it would follow leftover bytes as pointers."""
+        view = memoryview(buffer).cast("B")
+        count = self.file.readinto(view) or 0
+        view[count:] = bytes(len(view) - count)
+        return len(view)
 
     def write(self, data: Any) -> None:
         remaining = memoryview(data)

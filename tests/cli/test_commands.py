@@ -134,7 +134,7 @@ def test_a_setting_without_effect_is_pointed_out_once():
         ("init s.toml", "already exists"),
         ("init s.h5", "already exists"),
         ("init absent/s.toml", "no directory"),
-        ("rnu s.toml", "run"),
+        ("rnu s.toml", "Did you mean 'run'"),
         ("run absent.toml -o new.h5", "absent.toml: cannot read"),
         ("run s.h5 -o new.h5", "not UTF-8 text"),
         ("run typo.toml -o new.h5", 'did you mean "scale"'),

@@ -107,12 +107,11 @@ def test_a_damaged_block_is_reported_and_recomputed(small_study, plain_run, path
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_a_signal_commits_what_is_finished(small_study, plain_run, path, watch, number):
     watch(lambda start: start == 640 and os.kill(os.getpid(), number))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         run(small_study, path, threads=1)
-    signal.signal(signal.SIGINT, before)
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     # At most four blocks are under way at a time.
     assert 640 - 4 * 64 <= Store(path).completed < 1000

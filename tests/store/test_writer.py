@@ -1,6 +1,7 @@
 import dataclasses
 import errno
 import fcntl
+import io
 import os
 import signal
 import tracemalloc
@@ -15,6 +16,7 @@ from fastsim.store.arrays import ArrayFile
 from fastsim.store.files import sole_writer
 from fastsim.store.layout import TILE_BYTES, Layout
 from fastsim.store.reader import Store
+from fastsim.store.skeleton import _Unfailing
 from fastsim.store.writer import create, extend, writing
 from tests.store.samples import blocks_of, header_of, write_store
 
@@ -64,6 +66,7 @@ def test_results_reach_the_disk_before_their_checksum(tmp_path, cells, risk, mon
     assert committed_at_sync == [0, 250]
 
 
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_within_a_commit_lets_it_finish(tmp_path, cells, risk, monkeypatch):
     store = write_store(tmp_path / "s.h5", cells, risk, skip=range(3))
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
@@ -97,6 +100,14 @@ def test_no_room_to_extend_leaves_the_store_as_it_was(store, room):
         extend(store, 1000)
     assert store.path.read_bytes() == before
     assert list(store.path.parent.iterdir()) == [store.path]
+
+
+def test_hdf5_reads_zeros_past_the_end_of_a_new_file(tmp_path):
+    buffer = bytearray(b"leftover")
+    (tmp_path / "short").write_bytes(b"abc")
+    with io.FileIO(tmp_path / "short") as file:
+        _Unfailing(file).readinto(buffer)
+    assert buffer == b"abc" + bytes(5)
 
 
 def test_a_disk_that_fills_during_a_commit_loses_nothing_committed(tmp_path, cells, risk):

@@ -13,6 +13,7 @@ from fastsim.errors import FastsimError
 from fastsim.simulate.job import BLOCKS_PER_THREAD
 from fastsim.simulate.progress import Progress
 from fastsim.store.block import Block
+from fastsim.store.interrupts import interrupts_recovered
 from fastsim.study import Study
 
 POLL_SECONDS = 0.2
@@ -44,9 +45,10 @@ class Workers(NamedTuple):
         except FastsimError:
             raise
         except Exception as error:  # Each kind of executor has its own way to report a dead worker.
+            cause = f"{type(error).__name__}: {error}".removesuffix(": ")
             raise FastsimError(
-                f"the workers failed ({type(error).__name__}: {error}). Every finished block is "
-                "stored: repeat the command to resume"
+                f"the workers failed ({cause}). Every finished block is stored: repeat the command "
+                "to resume"
             ) from error
         finally:
             for future in started:
@@ -88,11 +90,14 @@ def own_threads(
     study: Study, threads: int, blas: ThreadpoolController, progress: Progress
 ) -> Iterator[Workers]:
     """A pool of threads. Even one thread gets a pool, so that the main one can answer Ctrl-C."""
+    from fastsim.jit.cache import cache_directory
     from fastsim.jit.compiler import on_compile
 
+    kept = "later runs reuse them" if cache_directory() else "set NUMBA_CACHE_DIR to keep them"
     # The pool is inside, as the solvers that rescue a hard fit are compiled on first need.
-    with on_compile(lambda: progress.say("Compiling the solvers; later runs reuse them.")):
-        maker = BlockMaker(study, blas)
+    with on_compile(lambda: progress.say(f"Compiling the solvers; {kept}.")):
+        with interrupts_recovered():
+            maker = BlockMaker(study, blas)
         pool = ThreadPoolExecutor(threads, thread_name_prefix="fastsim")
         try:
             yield Workers(lambda batch: pool.submit(maker, batch), BLOCKS_PER_THREAD * threads + 2)

@@ -1,7 +1,9 @@
 """Control over when Ctrl-C and SIGTERM take effect."""
 
+import _thread
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +22,28 @@ def interrupts_deferred() -> Iterator[None]:
     finally:
         for number in received[:1]:
             signal.raise_signal(number)
+
+
+@contextmanager
+def interrupts_recovered() -> Iterator[None]:
+    """Raise again a KeyboardInterrupt that a callback from C swallows, as LLVM's do."""
+    repeats: list[threading.Timer] = []
+    report = sys.unraisablehook
+
+    def recover(swallowed: Any) -> None:
+        if swallowed.exc_type is not KeyboardInterrupt:
+            return report(swallowed)
+        repeats.append(threading.Timer(0.05, _thread.interrupt_main))
+        return repeats[-1].start()
+
+    sys.unraisablehook = recover
+    try:
+        yield
+    finally:
+        sys.unraisablehook = report
+        if repeats:
+            repeats[-1].cancel()
+            raise KeyboardInterrupt from None  # in place of any failure that the loss has caused
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import ctypes
 import dataclasses
 import os
 import shutil
@@ -117,6 +118,20 @@ def test_a_signal_commits_what_is_finished(small_study, plain_run, path, watch, 
     assert 640 - 4 * 64 <= Store(path).completed < 1000
     watch(lambda start: None)
     assert same_results(plain_run, run(small_study, path).path)
+
+
+@pytest.mark.parametrize("damage", [None, RuntimeError("no compiled object")])
+@pytest.mark.usefixtures("ctrl_c_raises")
+def test_ctrl_c_within_a_callback_of_the_compiler_is_obeyed(small_study, path, monkeypatch, damage):
+    def compile_(_):
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+        if damage:
+            raise damage
+
+    monkeypatch.setattr(Simulator, "compile", compile_)
+    with pytest.raises(KeyboardInterrupt):
+        run(small_study, path)
+    assert not list(path.parent.iterdir())
 
 
 def test_a_failing_block_keeps_the_finished_ones(small_study, path, watch):

@@ -204,14 +204,15 @@ def interrupt_seconds(path: Path, number: signal.Signals) -> tuple[float, int]:
 
 
 def calibrate(study: Path, directory: Path) -> tuple[float, float]:
-    """The command's start-up time, and its replications a second on one thread."""
-    fastsim.run(study, directory / "compiled.h5", replications=1, progress=False)
+    """The command's start-up time, and the most replications a second that one thread does."""
+    sample = {"replications": 5000, "threads": 1, "progress": False}
+    fastsim.run(study, directory / "compiled.h5", **sample)
     started = time.perf_counter()
     with running(study, directory / "start.h5", 1) as process:
         process.wait()
-    ready = time.perf_counter()
-    fastsim.run(study, directory / "rate.h5", replications=10_000, threads=1, progress=False)
-    return ready - started, 10_000 / (time.perf_counter() - ready)
+    startup, started = time.perf_counter() - started, time.process_time()
+    fastsim.run(study, directory / "rate.h5", **sample)
+    return startup, sample["replications"] / (time.process_time() - started)
 
 
 def check_all(directory: Path, kills: int) -> bool:

@@ -30,7 +30,13 @@ def init(study: Path) -> None:
 
 @click.command()
 @options.study_argument
-@options.output_option("STORE", "The HDF5 file of results. It is resumed if it exists.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="STORE",
+    help="The HDF5 file of results. It is resumed if it exists.  [required, but for a dry run]",
+)
 @options.replications_option
 @options.threads_option
 @click.option(
@@ -46,7 +52,7 @@ def init(study: Path) -> None:
 @options.format_option
 def run(
     study: Path,
-    output: Path,
+    output: Path | None,
     scheduler: str | None,
     dry_run: bool,
     quiet: bool,
@@ -66,6 +72,8 @@ def run(
         print_facts(plan.facts, err=format != "table")
         plan.check()
         return
+    if output is None:
+        raise click.MissingParameter(param_hint="'-o' / '--output'", param_type="option")
     results = api.run(read_study(study), output, scheduler=scheduler, progress=not quiet, **extent)
     warn(results.warnings)
     click.echo(results.summary_text("risk", format))

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from fastsim.errors import InputError
-from fastsim.simulate.machine import usable_cores, usable_memory
-from fastsim.simulate.plan import DRAWS_VERSION, Plan, plan_study
+from fastsim.simulate.machine import address_space, usable_cores, usable_memory
+from fastsim.simulate.plan import DRAWS_VERSION, Plan, lazy_capacity, plan_study
 from fastsim.simulate.stopping import MINIMUM_REPLICATIONS, check_finite_variance
 from fastsim.store.files import check_room, format_bytes
 from fastsim.store.header import study_layout
@@ -21,6 +21,8 @@ TARGET_MCSE = Numbers(0, 1, strict=True)
 
 # Python, the libraries, the compiled kernels and the store's buffers.
 BASE_BYTES = 300_000_000
+# The address space that those reserve, and that each thread's stack, heap and BLAS buffer do.
+BASE_RESERVED, THREAD_RESERVED = 700_000_000, 110_000_000
 # One block being computed and one queued keep a thread busy while the store syncs.
 BLOCKS_PER_THREAD = 2
 
@@ -69,7 +71,11 @@ class Job:
 
     def thread_count(self) -> int:
         """The threads asked for, or one for each usable core as far as memory allows."""
-        affordable = (usable_memory() - BASE_BYTES) / self._bytes_per_thread
+        affordable = min(
+            (usable_memory() - BASE_BYTES) / self._bytes_per_thread,
+            (address_space() - BASE_RESERVED)
+            / (self._bytes_per_thread + self._reserved_per_thread),
+        )
         wanted = self.threads or max(1, int(min(usable_cores(), affordable)))
         return min(wanted, self.layout(self.study.replications).blocks)
 
@@ -111,6 +117,15 @@ class Job:
         # Each finished block is copied once on its way to the file.
         results = self.layout(self.study.replications).block_bytes
         return self.plan.bytes_per_thread + (BLOCKS_PER_THREAD + 1) * results
+
+    @cached_property
+    def _reserved_per_thread(self) -> float:
+        """A lazy design reserves room for far more directions than a fit usually reveals."""
+        cells = zip(self.study.cells, self.plan.routes, self.plan.ladders, strict=True)
+        return THREAD_RESERVED + max(
+            8 * (cell.n + cell.p) * lazy_capacity(cell, route, rungs) * (route.engine == "lazy")
+            for cell, route, rungs in cells
+        )
 
 
 def _share(shard: Shard) -> str:

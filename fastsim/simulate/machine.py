@@ -28,7 +28,7 @@ def usable_cores() -> int:
 
 def usable_memory() -> float:
     """The least, in bytes, of the available memory, each control group's limit and `ulimit -v`."""
-    limits = [_available_memory(), _address_space()]
+    limits = [_available_memory(), address_space()]
     for group in _control_groups("memory"):
         limits += _numbers(group, "memory.max") + _numbers(group, "memory.limit_in_bytes")
     return min(limits)
@@ -43,7 +43,8 @@ def _available_memory() -> float:
     return math.inf
 
 
-def _address_space() -> float:
+def address_space() -> float:
+    """`ulimit -v`, in bytes, which also counts memory that is reserved and never touched."""
     if sys.platform == "win32":
         return math.inf
     import resource

@@ -119,7 +119,7 @@ def test_pictures_and_info():
 
 def test_a_dry_run_writes_nothing():
     before = folder_contents()
-    assert len(rows("run s.toml -o new.h5 --dry-run")) == 4
+    assert len(rows("run s.toml -o new.h5 --dry-run")) == len(rows("run s.toml --dry-run")) == 4
     assert folder_contents() == before
 
 

@@ -11,7 +11,7 @@ def host(tmp_path, monkeypatch):
     """Describes a machine of 16 cores and 8 GB by its files."""
     monkeypatch.setattr(machine, "PROC", tmp_path / "proc")
     monkeypatch.setattr(machine, "CGROUPS", tmp_path / "groups")
-    monkeypatch.setattr(machine, "_address_space", lambda: 2**60)
+    monkeypatch.setattr(machine, "address_space", lambda: 2**60)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
 

@@ -264,6 +264,14 @@ def test_a_design_beyond_memory_is_refused_with_the_figure(small_study, path):
     assert not list(path.parent.iterdir())
 
 
+def test_a_cap_on_address_space_limits_the_default_threads(small_study, monkeypatch):
+    small = Study.from_toml(small_study)
+    large = dataclasses.replace(small, design=Design(n=200_000, p=100_000))
+    monkeypatch.setattr(job, "usable_cores", lambda: 4)
+    monkeypatch.setattr(job, "address_space", lambda: 2e9)
+    assert [fastsim.dry_run(study).threads for study in (small, large)] == [4, 1]
+
+
 def test_a_dry_run_foretells_the_store_and_writes_nothing(small_study, path):
     forecast = fastsim.dry_run(small_study, path, replications=2000)
     forecast.check()

@@ -37,15 +37,16 @@ def _correlate(metric: Metric, matrix: Table, scratch: Vector) -> None:
             add_product(rows, 0.0, 1.0, Matrix(copies, False), Matrix(metric.root, False))
 
 
-@_COMPLETION.routine
-def complete_dense(design: Design, scratch: Vector) -> int:
-    """X from the drawn Z."""
-    matrix = view(design.matrix.data, (design.n, design.p), np.float64)
-    entries = view(design.draw.wide, (design.n, padded(design.p)), np.float32)
-    for i in range(design.n):
-        assign(matrix[i], 1.0, entries[i])
-    _correlate(design.metric, matrix, scratch)
-    return 0
+def _dense_completion(storage: Any) -> Routine:
+    def complete_dense(design: Design, scratch: Vector) -> int:
+        matrix = view(design.matrix.data, (design.n, design.p), np.float64)
+        entries = view(design.draw.wide, (design.n, padded(design.p)), storage)
+        for i in range(design.n):
+            assign(matrix[i], 1.0, entries[i])
+        _correlate(design.metric, matrix, scratch)
+        return 0
+
+    return _COMPLETION.variant(complete_dense, storage.__name__)
 
 
 @lean
@@ -80,4 +81,5 @@ def _lazy_completion(precision: Any) -> Routine:
     return _COMPLETION.variant(complete_lazy, precision.__name__)
 
 
+COMPLETE_DENSE = {"float32": _dense_completion(np.float32), "int8": _dense_completion(np.int8)}
 COMPLETE_LAZY = {"float32": _lazy_completion(np.float32), "float64": _lazy_completion(np.float64)}

@@ -33,12 +33,14 @@ class Draw(NamedTuple):
 class Design(NamedTuple):
     """An n × p matrix X whose rows have the covariance `metric`.
 
-    `matrix` holds X itself once it is written out, and may be empty before.
+    `matrix` holds X itself once it is written out, and may be empty before. A solver that takes
+    both products `panel` rows at a time reads a large X from memory once, not twice.
     """
 
     routine: int
     n: int
     p: int
+    panel: int
     metric: Metric
     matrix: Matrix
     draw: Draw
@@ -56,30 +58,30 @@ DRAW = record_type(
     Draw, stream=STREAM, revealed=types.int64[::1], wide=VECTOR, tall=VECTOR, scratch=MATRIX
 )
 DESIGN = record_type(Design, metric=METRIC, matrix=MATRIX_VIEW, draw=DRAW)
-PRODUCTS = Interface(types.int64, DESIGN, types.int64, VECTOR, VECTOR)
+PRODUCTS = Interface(types.int64, DESIGN, types.int64, types.int64, VECTOR, VECTOR)
 _call = PRODUCTS.call
 
 
 @lean
 def draw_afresh(design: Design) -> None:
     """Begin a new X from the design's stream."""
-    _call(design.routine, (design, Request.DRAW.value, design.draw.wide, design.draw.tall))
+    _call(design.routine, (design, Request.DRAW.value, 0, design.draw.wide, design.draw.tall))
 
 
 @lean
-def multiply(design: Design, x: Vector, out: Vector) -> None:
-    """out = Xx."""
-    _call(design.routine, (design, Request.MULTIPLY.value, x, out))
+def multiply(design: Design, x: Vector, out: Vector, first: int = 0) -> None:
+    """out = Xx; or a panel of it, from row `first` on. Panels are taken in order."""
+    _call(design.routine, (design, Request.MULTIPLY.value, first, x, out))
 
 
 @lean
-def multiply_transposed(design: Design, x: Vector, out: Vector) -> None:
-    """out = Xᵀx."""
-    _call(design.routine, (design, Request.MULTIPLY_TRANSPOSED.value, x, out))
+def multiply_transposed(design: Design, x: Vector, out: Vector, first: int = 0) -> None:
+    """out = Xᵀx. Given a panel of x, from row `first` on, out is ready after the last panel."""
+    _call(design.routine, (design, Request.MULTIPLY_TRANSPOSED.value, first, x, out))
 
 
 @PRODUCTS.routine
-def explicit(design: Design, request: int, x: Vector, out: Vector) -> int:
+def explicit(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
     """Float64 products with `design.matrix`."""
     flipped = design.matrix.flipped != (request == Request.MULTIPLY_TRANSPOSED.value)
     matrices.multiply(Matrix(design.matrix.data, flipped), 1.0, x, out)

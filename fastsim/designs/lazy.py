@@ -14,9 +14,9 @@ from fastsim.designs.dense import load_unit
 from fastsim.designs.design import PRODUCTS, Design, Draw, Request
 from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
-from fastsim.jit.rows import add_rows, constrain, row_dots
+from fastsim.jit.rows import add_rows, constrain, rescale, row_dots, squared_length
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, aligned, assign, fill, padded
+from fastsim.jit.vectors import Table, Vector, aligned, assign, fill, padded
 from fastsim.sampling.entries import SAMPLERS, sample_entries
 from fastsim.sampling.streams import new_stream
 
@@ -59,18 +59,19 @@ def sides(design: Design, precision: Any) -> tuple[Side, Side]:
 
 @lean
 def _orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
-    """Remove the basis from a unit vector; return the length left, or 0 if that is only rounding."""
+    """Remove the basis from a unit vector; return the length left, or 0 if that is rounding."""
     count = basis.shape[0]
-    fill(coordinates[: count + 1], 0.0)
     length = 1.0
-    for _ in range(2):
+    for sweep in range(2):
         fill(moves[: count + 3], 0.0)
         constrain(basis, moves, unit)
-        add(coordinates[:count], -1.0, moves)
-        row_dots(view(unit, (1, unit.size), unit.dtype), unit, moves)
-        before, length = length, math.sqrt(moves[0])
-        # A pass that cancels much leaves rounding error along the basis, which a second removes.
-        if length > 0.3 * before:
+        older = 0.0
+        for k in range(count):
+            coordinates[k] = (coordinates[k] if sweep else 0.0) - moves[k]
+            older += moves[k] * moves[k] if k < count - 4 else 0.0
+        before, length = length, math.sqrt(squared_length(unit))
+        # A pass that cancels much magnifies the basis's own rounding, which a second removes.
+        if length > 0.3 * before and length * length > older:
             return length
     return 0.0
 
@@ -86,16 +87,20 @@ def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
         if count == draw.capacity:
             fill(out, math.nan)
             return count
-        assign(direction, 1 / length, direction)
-        normals = view(targets, image.size, np.float32)
+        rescale(direction, 1 / length, direction)
+        normals = view(
+            image if image.itemsize == 4 else view(targets, 0, image.dtype), image.size, np.float32
+        )
         sample_entries(draw.sampler, (draw.stream, 0.0, normals))
-        assign(image[: far.size], 1.0, normals)
-        fill(image[far.size :], 0.0)
+        if image.itemsize != 4:
+            assign(image, 1.0, normals)
+        for i in range(far.size, image.size):
+            image[i] = 0.0
         row_dots(far.images[: far.count], direction, targets)
         constrain(far.basis[: far.count], targets, image)
         coordinates[count] = length
         count += 1
-    product = far.basis[far.count]
+    product = view(targets, image.size, image.dtype)
     fill(product, 0.0)
     add_rows(near.images[:count], coordinates, product)
     assign(out, norm, product)
@@ -103,7 +108,7 @@ def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
 
 
 def _products(precision: Any) -> Routine:
-    def lazy(design: Design, request: int, x: Vector, out: Vector) -> int:
+    def lazy(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
         draw, rooted = design.draw, design.draw.scratch[0, : design.p]
         right, left = sides(design, precision)
         if request == Request.DRAW.value:

@@ -16,6 +16,7 @@ from numba.core import cgutils, event, types
 from numba.extending import intrinsic, register_jitable
 
 from fastsim.jit.cache import caching
+from fastsim.jit.sealing import Sealed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,14 +30,18 @@ MATRIX = types.float64[:, ::1]
 
 def kernel(function: Function) -> Function:
     """An entry point from Python that releases the GIL and is cached on disk."""
-    with caching("kernels") as cache:
-        return cast(Function, numba.njit(nogil=True, cache=cache, **OPTIONS)(function))
+    return _entry_point(function, OPTIONS)
 
 
 def lean_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so may pass its arrays to routines."""
+    return _entry_point(function, NO_ALLOCATION)
+
+
+def _entry_point(function: Function, options: dict[str, Any]) -> Function:
     with caching("kernels") as cache:
-        return cast(Function, numba.njit(nogil=True, cache=cache, **NO_ALLOCATION)(function))
+        compile_ = numba.njit(nogil=True, cache=cache, pipeline_class=Sealed, **options)
+        return cast(Function, compile_(function))
 
 
 def inline(function: Function) -> Function:
@@ -73,7 +78,9 @@ class Routine:
             if self._compiled is None:
                 with caching(self._variant or "") as cache:
                     cache = cache and self._variant is not None
-                    compile_ = numba.cfunc(self._signature, cache=cache, **NO_ALLOCATION)
+                    compile_ = numba.cfunc(
+                        self._signature, cache=cache, pipeline_class=Sealed, **NO_ALLOCATION
+                    )
                     self._compiled = compile_(self._function)
         return int(self._compiled.address)
 

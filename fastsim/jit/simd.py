@@ -3,6 +3,7 @@
 Products with the design are too short and too hot to leave to the auto-vectoriser.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -28,13 +29,31 @@ class _RegisterModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    register = context.get_value_type(Register(array_type.dtype))
-    return builder.bitcast(builder.gep(data, [index]), register.as_pointer())
+    entries = ir.VectorType(data.type.pointee, _register_for(array_type).lanes)
+    return builder.bitcast(builder.gep(data, [index]), entries.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+def _register_for(array_type: Any) -> Register:
+    """Small integers are a compact way to store float32 values."""
+    is_integer = isinstance(array_type.dtype, types.Integer)
+    return Register(types.float32 if is_integer else array_type.dtype)
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Any, other: Any = None) -> Any:
+    """The listed lanes of the vector, followed by those of `other` or by zeros."""
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, vector, mask)
+    return builder.shuffle_vector(vector, other or ir.Constant(vector.type, None), mask)
+
+
+@intrinsic
+def prefer_whole_registers(typing_context: Any) -> Any:
+    """Let the calling function's loops use 64 bytes where LLVM's default for the chip is 32."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # llvmlite's own `add` knows no attributes that take a value.
+        builder.function.attributes.update({'"prefer-vector-width"="512"'})
+
+    return types.void(), generate
 
 
 @intrinsic
@@ -49,9 +68,25 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
     """The register that starts at array[index]."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=4)
+        entries = builder.load(_address(context, builder, array, *values), align=1)
+        floats = context.get_value_type(signature.return_type)
+        return entries if entries.type == floats else builder.sitofp(entries, floats)
 
-    return Register(array.dtype)(array, types.intp), generate
+    return _register_for(array)(array, types.intp), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start bringing array[index] towards the processor. The index need not be valid."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        int32 = cgutils.int32_t
+        shape = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(2), int32(1)])  # read, second level, data
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic
@@ -89,16 +124,32 @@ def fma(typing_context: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 @intrinsic
-def total(typing_context: Any, register: Any) -> Any:
-    """The sum of the lanes, by halving."""
+def totals(typing_context: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sum of the lanes of each of four registers, which share the shuffles."""
+
+    def fold(builder: Any, x: Any, y: Any, run: int) -> Any:
+        """Halve each run of lanes, of x and then of y."""
+        lower = [lane for lane in range(2 * x.type.count) if lane % run < run // 2]
+        upper = [lane + run // 2 for lane in lower]
+        return builder.fadd(_shuffle(builder, x, lower, y), _shuffle(builder, x, upper, y))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, half = values[0], register.lanes // 2
-        while half:
-            lower, upper = range(half), range(half, 2 * half)
-            vector = builder.fadd(*(_shuffle(builder, vector, part) for part in (lower, upper)))
-            half //= 2
-        lane = builder.extract_element(vector, cgutils.int32_t(0))
-        return context.cast(builder, lane, register.dtype, types.float64)
+        pairs = fold(builder, *values[:2], a.lanes), fold(builder, *values[2:], a.lanes)
+        sums, run = fold(builder, *pairs, a.lanes // 2), a.lanes // 4
+        while run := run // 2:
+            sums = builder.fadd(sums, _shuffle(builder, sums, [k ^ run for k in range(a.lanes)]))
+        firsts = (cgutils.int32_t(k * a.lanes // 4) for k in range(4))
+        lanes = [builder.extract_element(sums, first) for first in firsts]
+        return context.make_tuple(builder, signature.return_type, lanes)
 
-    return types.float64(register), generate
+    return types.UniTuple(a.dtype, 4)(a, b, c, d), generate
+
+
+def shuffler(lanes: Sequence[int]) -> Any:
+    """A function that picks these lanes of a register; one past its last is zero."""
+
+    @intrinsic
+    def shuffle(typing_context: Any, register: Any) -> Any:
+        return register(register), lambda _, builder, __, values: _shuffle(builder, *values, lanes)
+
+    return shuffle

@@ -16,13 +16,13 @@ _MARGIN = 1024
 
 
 def aligned(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """Zeros that start on a cache line, well apart from any other array.
+    """Unset memory that starts on a cache line, well apart from any other array.
 
     A vectorised loop falls back to scalar code, which sums in another order, when its arrays lie
     close together. The margins keep results independent of where the allocator puts them.
     """
     size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 2 * _MARGIN, dtype=np.uint8)
+    memory = np.empty(size + 2 * _MARGIN, dtype=np.uint8)
     start = _MARGIN - memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 

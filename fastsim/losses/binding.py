@@ -59,7 +59,10 @@ def _field_names(loss_class: Any) -> list[str]:
 @intrinsic
 def _parameter(typing_context: Any, loss: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(builder.gep(values[0], [values[1]]))
+        load = builder.load(builder.gep(values[0], [values[1]]))
+        # Otherwise any store might change the parameter, and loops would not vectorise.
+        load.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return load
 
     return types.float64(loss, types.intp), generate
 

@@ -4,6 +4,7 @@ import math
 from enum import IntEnum
 
 from fastsim.jit.compiler import lean
+from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Vector
 from fastsim.losses.base import Loss
 
@@ -19,6 +20,7 @@ class Loop(IntEnum):
     ENVELOPE = 3
     ALONG = 4
     SMOOTHED = 5
+    RESCORE = 6
 
 
 def run_loop(
@@ -27,6 +29,8 @@ def run_loop(
     """Run one loop; compiled once for each loss class."""
     if loop == Loop.DERIVATIVES.value:
         return _derivatives(loss, points, step, first, second)
+    if loop == Loop.RESCORE.value:
+        return _rescore(loss, points, first, second)
     if loop == Loop.ALONG.value:
         return _along(loss, points, step, first)
     if loop == Loop.ENVELOPE.value:
@@ -55,8 +59,24 @@ def _derivatives(loss: Loss, points: Vector, step: float, score: Vector, curvatu
 
 
 @lean
+def _rescore(loss: Loss, points: Vector, score: Vector, change: Vector) -> Sums:
+    """Bring L′ up to date and fill its change; sum that change's square, and L″."""
+    prefer_whole_registers()
+    squares = total = 0.0
+    for i in range(points.size):
+        point = points[i]
+        latest = loss.score(point)
+        change[i] = difference = latest - score[i]
+        score[i] = latest
+        squares += difference * difference
+        total += loss.curvature(point)
+    return squares, total
+
+
+@lean
 def _along(loss: Loss, points: Vector, step: float, direction: Vector) -> Sums:
     """The first two derivatives in `step` of Σ L(points − step·direction)."""
+    prefer_whole_registers()
     slope = bend = 0.0
     for i in range(points.size):
         moved = points[i] - step * direction[i]
@@ -68,6 +88,7 @@ def _along(loss: Loss, points: Vector, step: float, direction: Vector) -> Sums:
 @lean
 def _envelope(loss: Loss, points: Vector, step: float, score: Vector, slope: Vector) -> Sums:
     """Fill ψ(z) = (z − prox(z))/step and ψ′(z); sum ψ′ and its square."""
+    prefer_whole_registers()
     total = squares = 0.0
     rate = 1 / step
     for i in range(points.size):
@@ -85,22 +106,23 @@ def _envelope(loss: Loss, points: Vector, step: float, score: Vector, slope: Vec
 
 @lean
 def _smoothed(loss: Loss, points: Vector, width: float, score: Vector, bend: Vector) -> Sums:
-    """Fill the score of L(z⁺) + L(−z⁻), where z⁺ − z⁻ is the point and z⁺z⁻ = width²/4.
+    """Fill a smooth score that tends to L′ as the width shrinks.
 
-    That function is convex and smooth, and tends to L as the width shrinks. `bend` gets the part
-    of its curvature that comes from L″; the rest, from the corner, is jump·width²/radius³, with
-    half the `jump` from L′(−z⁻) to L′(z⁺) stored after the first `points.size` entries of `bend`.
+    A log barrier splits the point into z⁺ − z⁻, with z⁺ + z⁻ = radius = width + √(point² + width²).
+    The score is the mean of L′(z⁺) and L′(−z⁻), weighted by those parts. `bend` gets the share of
+    its slope that comes from L″; the rest comes from the corner, in proportion to half the jump
+    between the two, which is stored after the first `points.size` entries of `bend` and summed.
     """
     jump = bend[points.size :]
     total = 0.0
     for i in range(points.size):
         point = points[i]
-        radius = math.sqrt(point * point + width * width)
-        larger = (radius + abs(point)) / 2
-        smaller = width * width / (4 * larger)
+        root = math.sqrt(point * point + width * width)
+        smaller = (width + width * width / (root + abs(point))) / 2
+        larger = smaller + abs(point)
         above, below = (larger, smaller) if point > 0 else (smaller, larger)
         upper, lower = loss.score(above), loss.score(-below)
-        scale = 1 / radius
+        scale = 1 / (root + width)
         score[i] = (upper * above + lower * below) * scale
         curved = loss.curvature(above) * above * above + loss.curvature(-below) * below * below
         bend[i] = curved * scale * scale

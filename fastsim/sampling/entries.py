@@ -7,24 +7,24 @@ from numba.core import types
 
 from fastsim.jit.compiler import Interface, lean, lean_kernel, ordered
 from fastsim.jit.elementary import log32, sine_and_cosine32
+from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Vector, assign, padded
 from fastsim.sampling import streams
 from fastsim.sampling.noise import batched, student_t
-from fastsim.sampling.streams import BATCH, STREAM, Key, next_words, word
+from fastsim.sampling.streams import BATCH, STREAM, Key, half_word, next_words
 
 # A sampler fills an array whose size is a multiple of 16; its number is the degrees of freedom.
 _SAMPLER = Interface(types.int64, STREAM, types.float64, types.float32[::1])
 sample_entries = _SAMPLER.call
 
-_single, _word = np.float32, np.uint64
+_single = np.float32
 _student_draws = lean(batched(student_t))
 
 
 @ordered
-def _normal_pair(bits: np.uint64) -> tuple[np.float32, np.float32]:
+def _normal_pair(high: np.int32, low: np.int32) -> tuple[np.float32, np.float32]:
     """Box–Muller with 39 bits of radius, which reaches 7.4 standard deviations, and 24 of angle."""
-    low = np.int32(bits)
-    coarse, fine = np.int32(bits >> _word(33)), np.int32(low & np.int32(255))
+    coarse, fine = np.int32(high & np.int32(2**31 - 1)), np.int32(low & np.int32(255))
     tail = _single(coarse) * _single(2.0**-31) + (_single(fine) + _single(0.5)) * _single(2.0**-39)
     radius = np.sqrt(_single(-2) * log32(tail))
     turn = _single(np.int32(low >> np.int32(8))) + _single(0.5)
@@ -34,37 +34,39 @@ def _normal_pair(bits: np.uint64) -> tuple[np.float32, np.float32]:
 
 @_SAMPLER.routine
 def _gaussian(stream: Vector, _: float, out: Vector) -> int:
+    prefer_whole_registers()
     for start in range(0, out.size, 2 * BATCH):
         part = out[start : start + 2 * BATCH]
         pairs = part.size // 2
-        partner = part[pairs:]
         next_words(stream, pairs)
+        partner = part[pairs:]
         for i in range(pairs):
-            part[i], partner[i] = _normal_pair(word(stream, i))
+            part[i], partner[i] = _normal_pair(half_word(stream, i), half_word(stream, pairs + i))
     return out.size
 
 
 @_SAMPLER.routine
 def _rademacher(stream: Vector, _: float, out: Vector) -> int:
-    for start in range(0, out.size, 16 * BATCH):
-        part = out[start : start + 16 * BATCH]
+    prefer_whole_registers()
+    for start in range(0, out.size, 32 * BATCH):
+        part = out[start : start + 32 * BATCH]
         count = part.size // 16
-        next_words(stream, count)
+        next_words(stream, (count + 1) // 2)
         for bit in range(16):
-            run, mask = part[bit * count :], _word(1) << _word(bit)
+            run, mask = part[bit * count :], np.int32(1 << bit)
             for i in range(count):
-                run[i] = _single(1) if word(stream, i) & mask else _single(-1)
+                run[i] = _single(1) if np.int32(half_word(stream, i) & mask) else _single(-1)
     return out.size
 
 
 @_SAMPLER.routine
 def _uniform(stream: Vector, _: float, out: Vector) -> int:
     unit = _single(math.sqrt(3) * 2.0**-31)
-    for start in range(0, out.size, BATCH):
-        part = out[start : start + BATCH]
-        next_words(stream, part.size)
+    for start in range(0, out.size, 2 * BATCH):
+        part = out[start : start + 2 * BATCH]
+        next_words(stream, part.size // 2)
         for i in range(part.size):
-            part[i] = _single(np.int32(word(stream, i))) * unit
+            part[i] = _single(half_word(stream, i)) * unit
     return out.size
 
 

@@ -9,6 +9,7 @@ from numba.core import types
 
 from fastsim.jit.compiler import VECTOR, Interface, lean, lean_kernel, ordered
 from fastsim.jit.elementary import exp64, expm1_64, log64, sine_and_cosine64
+from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Table, Vector
 from fastsim.sampling import streams
 from fastsim.sampling.streams import BATCH, STREAM, next_words, sign, uniform, word
@@ -78,6 +79,7 @@ def batched(transform: Transform) -> Callable[[Vector, float, float, Vector], in
     """The loop that fills an array with a transform's draws."""
 
     def fill(stream: Vector, first: float, second: float, out: Vector) -> int:
+        prefer_whole_registers()
         for start in range(0, out.size, BATCH // 2):
             part = out[start : start + BATCH // 2]
             next_words(stream, 2 * part.size)

@@ -11,6 +11,8 @@ import numpy as np
 from numba.core import types
 
 from fastsim.jit.compiler import lean
+from fastsim.jit.simd import prefer_whole_registers
+from fastsim.jit.system import view
 from fastsim.jit.vectors import Vector, aligned
 
 Key = tuple[np.uint64, np.uint64]
@@ -18,6 +20,7 @@ Key = tuple[np.uint64, np.uint64]
 STREAM = types.uint64[::1]
 GENERATORS = 32
 BATCH = 512
+_STEPS = 4
 _STATE = 4 * GENERATORS
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _word = np.uint64
@@ -46,6 +49,7 @@ def _mix(word: np.uint64) -> np.uint64:
 @lean
 def start(stream: Vector, key: Key, replication: int) -> None:
     """Seed the stream. The state is a hash, so the generators need no warming up."""
+    prefer_whole_registers()
     first = _mix(key[0] + _word(replication) * _GOLDEN)
     second = _mix(key[1] ^ first)
     for i in range(3 * GENERATORS):
@@ -57,24 +61,31 @@ def start(stream: Vector, key: Key, replication: int) -> None:
 @lean
 def next_words(stream: Vector, count: int) -> None:
     """Put at least `count` fresh words, at most `BATCH`, where `word` reads them."""
-    for step in range((count + GENERATORS - 1) // GENERATORS):
-        out = stream[_STATE + step * GENERATORS :]
+    prefer_whole_registers()
+    for first in range(0, count, _STEPS * GENERATORS):
+        out = stream[_STATE + first :]
         # The size is opaque to the compiler, which would otherwise unroll and not vectorise.
         for i in range(min(GENERATORS, out.size)):
             a, b, c = stream[i], stream[GENERATORS + i], stream[2 * GENERATORS + i]
             counter = stream[3 * GENERATORS + i]
-            result = a + b + counter
-            stream[i] = b ^ (b >> _word(11))
-            stream[GENERATORS + i] = c + (c << _word(3))
-            stream[2 * GENERATORS + i] = ((c << _word(24)) | (c >> _word(40))) + result
-            stream[3 * GENERATORS + i] = counter + _word(1)
-            out[i] = result
+            for step in range(_STEPS):
+                out[step * GENERATORS + i] = result = a + b + counter
+                a, b, counter = b ^ (b >> _word(11)), c + (c << _word(3)), counter + _word(1)
+                c = ((c << _word(24)) | (c >> _word(40))) + result
+            stream[i], stream[GENERATORS + i], stream[2 * GENERATORS + i] = a, b, c
+            stream[3 * GENERATORS + i] = counter
 
 
 @lean
 def word(stream: Vector, index: int) -> np.uint64:
     """One word of the latest batch."""
     return stream[_word(_STATE + index)]
+
+
+@lean
+def half_word(stream: Vector, index: int) -> np.int32:
+    """Half a word of the latest batch; a register holds as many of these as of float32."""
+    return view(stream[_STATE:], 2 * BATCH, np.int32)[_word(index)]
 
 
 @lean

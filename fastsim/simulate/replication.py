@@ -131,18 +131,24 @@ def _climb(script: Script, index: int, bench: Bench) -> int:
         rung = script.rungs[index, level]
         if rung.solver == 0:
             return UNEQUIPPED
-        if status == NON_FINITE or not math.isfinite(work.progress[SQUARED_ERROR]):
+        # A solver that has run away leaves nothing to start from.
+        if status == NON_FINITE or not work.progress[SQUARED_ERROR] < 1e30 * (1 + task.scale**2):
             fill(work.coef, 0.0)
             measure(drawn.metric, truth, work)
-        routine, rounding, limit = drawn.routine, script.rounding, rung.step_limit
+        routine, panel, rounding, limit = (
+            drawn.routine,
+            drawn.panel,
+            script.rounding,
+            rung.step_limit,
+        )
         # Once a lazy design is filled in, it has nothing more to reveal.
         if rung.explicit or (lazy and bench.state[WRITTEN]):
             _write_out(bench)
-            routine, rounding = bench.explicit, 0.0
+            routine, panel, rounding = bench.explicit, drawn.n, 0.0
         elif lazy:
             known = max(drawn.draw.revealed[0], drawn.draw.revealed[1])
             limit = min(limit, drawn.draw.capacity - known - 2)
-        design = Design(routine, drawn.n, drawn.p, drawn.metric, drawn.matrix, drawn.draw)
+        design = Design(routine, drawn.n, drawn.p, panel, drawn.metric, drawn.matrix, drawn.draw)
         goal = Goal(task.distance, script.tol, rounding, limit, rung.hasty, True)
         problem = Problem(design, loss, shrinkage, truth, bench.noise, goal)
         status = solve(rung.solver, (problem, work)) if limit > 0 else STEP_LIMIT

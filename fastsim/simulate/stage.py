@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.designs import completion
-from fastsim.designs.dense import dense, dense_draw
+from fastsim.designs.dense import DENSE, dense_draw, panel_rows, storage_of
 from fastsim.designs.design import Design, explicit
 from fastsim.designs.lazy import LAZY, lazy_draw
 from fastsim.designs.metric import Metric, correlated_metric, diagonal_metric
@@ -93,18 +93,18 @@ class Stage:
         setting, study = self.setting, self._study
         n, p, lazy = setting.n, setting.covariance.p, setting.engine == "lazy"
         if lazy:
-            routine, draw = (
-                LAZY[setting.precision],
-                lazy_draw(n, p, setting.capacity, setting.precision),
-            )
+            routine, filler = LAZY[setting.precision], completion.COMPLETE_LAZY[setting.precision]
+            draw, panel = lazy_draw(n, p, setting.capacity, setting.precision), n
         else:
-            routine, draw = dense, dense_draw(n, p, setting.entries, setting.entries_df)
+            storage = storage_of(setting.entries)
+            routine, filler = DENSE[storage], completion.COMPLETE_DENSE[storage]
+            draw = dense_draw(n, p, setting.entries, setting.entries_df)
+            panel = panel_rows(n, p, setting.entries)
         written = write_out or bool(self.script(equipped).rungs["explicit"].any())
-        filler = completion.COMPLETE_LAZY[setting.precision] if lazy else completion.complete_dense
         matrix = as_matrix(aligned((n, p) if written else (0, 0)))
         trace_length = study.trace_length if "trace" in study.record else 0
         return Bench(
-            design=Design(routine.address, n, p, self._metric, matrix, draw),
+            design=Design(routine.address, n, p, panel, self._metric, matrix, draw),
             work=new_work(n, p, self._memory[equipped], trace_length, cancelled),
             completion=filler.address if written else 0,
             explicit=explicit.address if written else 0,
@@ -181,7 +181,8 @@ class Stage:
         """A script but for its rungs."""
         setting, study = self.setting, self._study
         cells = [study.cells[task.index] for task in self.tasks]
-        centres = {cell.centered_at: cell.delta for cell in cells}
+        centres = {id(cell.delta): cell.delta for cell in cells}  # cells share equal arrays
+        places = {key: place for place, key in enumerate(centres)}
         truths = np.array([*centres.values(), np.zeros(setting.covariance.p)])
         if setting.rotated:
             truths = np.array([setting.covariance.to_eigenbasis(truth) for truth in truths])
@@ -201,7 +202,7 @@ class Stage:
                 task.fresh,
                 task.start,
                 laws[cell.law, cell.clip],
-                len(centres) if silent else list(centres).index(cell.centered_at),
+                len(centres) if silent else places[id(cell.delta)],
                 cell.scale if task.part is None else float(task.part == NOISE_PART),
                 loss.routine,
                 loss.kinked,
@@ -229,4 +230,4 @@ class Stage:
         """`Goal.distance`. A solver's estimate of it is less sure the fewer directions count."""
         spectrum = self.setting.covariance.eigenvalues
         directions = min(spectrum.sum() ** 2 / (spectrum @ spectrum), self.setting.n)
-        return self._study.tol * min(1.0, math.sqrt(directions) / 25)
+        return self._study.tol * min(2.3, math.sqrt(directions) / 14)

@@ -1,11 +1,12 @@
 """Preconditioned nonlinear conjugate gradients, for a smooth loss with ridge or no penalty."""
 
 import math
+from typing import NamedTuple
 
 from fastsim.designs.design import multiply, multiply_transposed
 from fastsim.designs.metric import precondition, squared_norm
 from fastsim.jit.compiler import lean
-from fastsim.jit.vectors import Vector, add, combine, dot, fill
+from fastsim.jit.vectors import Table, Vector, add, combine, dot, fill
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.solvers.convergence import (
@@ -21,36 +22,59 @@ from fastsim.solvers.mean_field import Response, amplification, contraction, pen
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 
 
-@lean
-def _replace(seen: Vector, score: Vector) -> float:
-    """Swap in a new score, leaving its change in `score`; return that change's squared norm."""
-    squares = 0.0
-    for i in range(score.size):
-        change = score[i] - seen[i]
-        seen[i], score[i] = score[i], change
-        squares += change * change
-    return squares
+class Field(NamedTuple):
+    """The mean field: the preconditioner is (curvature·Σ + ridge)⁻¹, and `rate` the contraction."""
+
+    curvature: float
+    ridge: float
+    response: Response
+    rate: float
 
 
 @lean
-def _update_descent(
-    descent: Vector, pull: Vector, ridge: float, coef: Vector, last: Vector
-) -> float:
-    """descent = pull − ridge·coef; return its product with the last preconditioned descent."""
-    overlap = 0.0
-    for j in range(descent.size):
+def _settle_field(problem: Problem, response: Response, residual: Vector, spare: Table) -> Field:
+    """Iterate the field's two equations from the last response, until they roughly agree."""
+    design, ridge = problem.design, problem.shrinkage.l2
+    n, spectrum = design.n, design.metric.spectrum
+    if ridge == 0 and design.p > n:
+        # Plain gradient steps stay in the span of the rows, and so find the fit of least norm.
+        return Field(0.0, 1.0, Response(0.0, n / (design.p - n)), math.sqrt(n / design.p))
+    for _ in range(8):
+        before = response.prox_step
+        slopes, squares = apply(
+            problem.loss, Loop.DERIVATIVES, residual, before, spare[0], spare[1]
+        )
+        curvature = max(slopes / n, 1e-30)
+        response = penalty_response(spectrum, curvature, ridge, n)
+        if response.prox_step - before < 0.2 * (1 + before) and before > 0:
+            break
+    return Field(curvature, ridge, response, contraction(response, squares / n))
+
+
+@lean
+def _gather_pull(
+    pull: Vector, weight: float, change: Vector, ridge: float, coef: Vector, descent: Vector
+) -> None:
+    """pull += weight·change, and descent = pull − ridge·coef."""
+    for j in range(pull.size):
+        pull[j] += weight * change[j]
         descent[j] = pull[j] - ridge * coef[j]
-        overlap += descent[j] * last[j]
-    return overlap
 
 
 @lean
-def _certain_distance(spectrum: Vector, descent: Vector, ridge: float) -> float:
-    """A bound for any X, from the ridge term; without one, for any X that is not near singular."""
-    largest = 0.0
-    for j in range(spectrum.size):
-        largest = max(largest, spectrum[j])
-    return math.sqrt(largest * dot(descent, descent)) / max(ridge, 1e-7 * largest, 1e-300)
+def _least_stiffness(problem: Problem) -> float:
+    """A floor under the Hessian, relative to Σ, for where the mean field says nothing.
+
+    The ridge term gives one for any X. Without it, X is taken to be far from singular.
+    """
+    design, ridge = problem.design, problem.shrinkage.l2
+    least = most = design.metric.spectrum[0]
+    for value in design.metric.spectrum:
+        least, most = min(least, value), max(most, value)
+    if problem.goal.random:
+        # Gaussian singular values lie this far below their limiting edge once in 3,000 at worst.
+        ridge = least * max(math.sqrt(design.p) - math.sqrt(design.n) - 4, 0.0) ** 2 / design.n
+    return max(ridge, 1e-7 * most, 1e-300) / math.sqrt(most)
 
 
 @SOLVER.routine
@@ -59,56 +83,55 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
     design, loss, goal, coef = problem.design, problem.loss, problem.goal, work.coef
     n, p, metric, ridge = design.n, design.p, design.metric, problem.shrinkage.l2
     rows, columns = work.rows, work.columns
-    residual, seen, score = rows[0, :n], rows[1, :n], rows[2, :n]
-    fitted, image = rows[3, :n], rows[4, :n]
+    residual, score, fitted, image = rows[0, :n], rows[1, :n], rows[2, :n], rows[3, :n]
     pull, descent, newton = columns[0, :p], columns[1, :p], columns[2, :p]
     direction, scratch = columns[3, :p], columns[4, :p]
     line = Line(loss, problem.shrinkage, coef, direction, residual, fitted, 0.0, 0.0, rows)
 
     compute_residual(problem, coef, scratch, residual)
-    for vector in (seen, fitted, pull, newton, direction):
+    for vector in (score, fitted, pull, newton, direction):
         fill(vector, 0.0)
-    response = Response(0.0, 0.0)
+    trusts_field = goal.random and (ridge > 0 or p <= n)
+    stiffness = 0.0 if trusts_field else _least_stiffness(problem)
+    # Under squared loss, what is left to do is orthogonal to the error, and barely moves the risk.
+    caution = 0.6 if loss.quadratic else 1.0
+    field, field_bend = Field(0.0, 0.0, Response(0.0, 0.0), 0.0), -1.0
     travelled, score_travel = work.progress[SQUARED_ERROR], 0.0
     last_fall, length = math.inf, 1.0
     step = 0
     while True:
         step += 1
-        # The mean field lags by an iteration, so the first one lets it settle.
-        for _ in range(8 if step == 1 else 1):
-            before = response.prox_step
-            slopes, squared_slopes = apply(loss, Loop.DERIVATIVES, residual, before, score, image)
-            curvature = max(slopes / n, 1e-30)
-            response = penalty_response(metric.spectrum, curvature, ridge, n)
-            if response.prox_step - before < 0.2 * (1 + before) and before > 0:
-                break
-        score_travel += _replace(seen, score) / n
-        multiply_transposed(design, score, scratch)
-        add(pull, 1 / n, scratch)
-        overlap = _update_descent(descent, pull, ridge, coef, newton)
-        precondition(metric, curvature, ridge, descent, newton, scratch)
+        moved, bend = apply(loss, Loop.RESCORE, residual, 0.0, score, image)
+        score_travel += moved / n
+        if step <= 2 or not abs(bend - field_bend) <= 0.02 * bend:
+            field, field_bend = _settle_field(problem, field.response, residual, rows[4:]), bend
+        multiply_transposed(design, image, scratch)
+        _gather_pull(pull, 1 / n, scratch, ridge, coef, descent)
+        overlap = dot(descent, newton)
+        precondition(metric, field.curvature, field.ridge, descent, newton, scratch)
 
-        rate = contraction(response, squared_slopes / n)
         stride = squared_norm(metric, newton, scratch)
-        if goal.random:
-            distance = math.sqrt(stride) * amplification(rate) * max(1.0, length / 2)
+        if trusts_field:
+            distance = (
+                math.sqrt(stride) * amplification(field.rate) * max(caution, length / 2 - 0.5)
+            )
         else:
-            distance = _certain_distance(metric.spectrum, descent, ridge)
-        rounding = goal.rounding * math.sqrt(travelled + response.gain * score_travel)
-        status = judge(goal, work, step, Estimate(distance, rounding, rate))
+            distance = math.sqrt(dot(descent, descent)) / stiffness
+        rounding = goal.rounding * math.sqrt(travelled + field.response.gain * score_travel)
+        status = judge(goal, work, step, Estimate(distance, rounding, field.rate))
         if status != RUNNING:
-            add(coef, 1.0 if status == CONVERGED and goal.random else 0.0, newton)
+            add(coef, 1.0 if status == CONVERGED and trusts_field else 0.0, newton)
             count_iteration(metric, problem.truth, work)
             return status
 
-        fall = dot(descent, newton)
+        fall, along_last = dot(descent, newton), dot(descent, direction)
         momentum = max(fall - overlap, 0.0) / last_fall
-        if momentum * dot(descent, direction) < -fall / 2:
+        if momentum * along_last < -fall / 2:
             momentum = 0.0
         multiply(design, newton, image)
         combine(direction, momentum, direction, 1.0, newton)
         combine(fitted, momentum, fitted, 1.0, image)
-        length = minimise_along(line, dot(descent, direction), length or 1.0, 0.2)
+        length = minimise_along(line, fall + momentum * along_last, length or 1.0, 0.2)
         add(coef, length, direction)
         add(residual, -length, fitted)
         count_iteration(metric, problem.truth, work)

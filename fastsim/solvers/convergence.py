@@ -10,14 +10,15 @@ from typing import NamedTuple
 from fastsim.designs.metric import Metric, squared_norm
 from fastsim.jit.compiler import lean
 from fastsim.jit.vectors import Vector, combine, fill
-from fastsim.solvers.problem import Goal, Work
+from fastsim.solvers.problem import PROGRESS, Goal, Work
 from fastsim.status import Status
 
 RUNNING = -1
 CONVERGED, STEP_LIMIT, STALLED, NON_FINITE = (status.value for status in Status)
 
-# The entries of `Work.progress`. The last lets message passing resume where it stopped.
-ITERATIONS, SQUARED_ERROR, RESOLUTION, PROX_STEP = range(4)
+# The entries of `Work.progress`. `DRIFT` is how far the squared error has lately moved in one
+# iteration, and `PROX_STEP` lets message passing resume where it stopped.
+ITERATIONS, SQUARED_ERROR, RESOLUTION, DRIFT, PROX_STEP = range(PROGRESS)
 
 
 class Estimate(NamedTuple):
@@ -54,7 +55,10 @@ def measure(metric: Metric, truth: Vector, work: Work) -> None:
 @lean
 def count_iteration(metric: Metric, truth: Vector, work: Work) -> None:
     """Record that `work.coef` has been updated."""
+    before = work.progress[SQUARED_ERROR]
     measure(metric, truth, work)
+    drift = abs(work.progress[SQUARED_ERROR] - before)
+    work.progress[DRIFT] = max(drift, 0.3 * work.progress[DRIFT])
     done = int(work.progress[ITERATIONS])
     if done < work.trace.size:
         work.trace[done] = work.progress[SQUARED_ERROR]
@@ -76,7 +80,10 @@ def judge(goal: Goal, work: Work, step: int, estimate: Estimate) -> int:
     allowed = allowance(goal, progress)
     # Rounding is an estimate of the error itself, so it needs less margin than a distance does.
     spoilt = rounding > max(allowed, goal.gap / 4 * math.sqrt(progress[SQUARED_ERROR]))
-    if distance <= allowed and not spoilt:
+    # A risk that creeps one way has all its later changes still to add up.
+    creep = progress[DRIFT] * rate * rate / max(1 - rate, 0.01)
+    settled = creep <= 0.3 * goal.gap * progress[SQUARED_ERROR] or distance <= 0.03 * allowed
+    if distance <= allowed and settled and not spoilt:
         return CONVERGED
     if spoilt and distance <= rounding:
         return STALLED

@@ -8,16 +8,33 @@ import math
 
 import numpy as np
 
-from fastsim.designs.metric import squared_norm
+from fastsim.designs.metric import precondition, squared_norm
 from fastsim.jit.compiler import lean
 from fastsim.jit.matrices import add_gram, multiply, transposed, weighted_gram
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, count_above, dot, fill, level_exceeded_by
+from fastsim.jit.vectors import (
+    Table,
+    Vector,
+    add,
+    combine,
+    count_above,
+    dot,
+    fill,
+    level_exceeded_by,
+    typical_size,
+)
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
 from fastsim.solvers.catalogue import PANEL_ROWS, SMALL_SET
-from fastsim.solvers.convergence import RUNNING, Estimate, count_iteration, judge
+from fastsim.solvers.convergence import (
+    RUNNING,
+    SQUARED_ERROR,
+    Estimate,
+    allowance,
+    count_iteration,
+    judge,
+)
 from fastsim.solvers.gram_descent import Quadratic, descend
 from fastsim.solvers.line_search import Line, derivatives_along, minimise_along
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
@@ -72,6 +89,32 @@ def _fill_gram(problem: Problem, roots: Vector, chosen: Vector, panel: Vector, g
             gram[k, j] = gram[j, k]
 
 
+@lean
+def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> float:
+    """A second opinion, since rows where the loss bends without bound can pin the steps down."""
+    l1, l2, size = problem.shrinkage
+    coef, metric = work.coef, problem.design.metric
+    excess, step, scratch = (
+        work.columns[4, : coef.size],
+        work.columns[5, : coef.size],
+        work.columns[6, : coef.size],
+    )
+    for first in range(0, coef.size, size):
+        part = slice(first, first + size)
+        radius = group_pressure(coef, first, size)
+        if radius > 0 or l1 == 0:
+            combine(excess[part], 1.0, descent[part], -l1 / radius if l1 else 0.0, coef[part])
+        else:
+            fill(excess[part], 0.0)
+    # The loss's slope at the response's own size, as residuals near zero would flatter it.
+    size_of = work.columns[7, :1]
+    size_of[0] = typical_size(problem.noise) + math.sqrt(work.progress[SQUARED_ERROR])
+    apply(problem.loss, Loop.DERIVATIVES, size_of, 0.0, work.columns[7, 1:], work.columns[7, 2:])
+    curvature = work.columns[7, 1] / size_of[0]
+    precondition(metric, curvature, l2, excess, step, scratch)
+    return math.sqrt(squared_norm(metric, step, scratch)) - 1e-13 * size_of[0]
+
+
 @SOLVER.routine
 def coordinate_descent(problem: Problem, work: Work) -> int:
     """Needs `design.matrix`."""
@@ -88,7 +131,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
     fill(members, 0.0)
     # Weights lie between the curvature and the secant slope, which is safe however flat the loss.
     caution = 0.0 if loss.quadratic else 0.3
-    step, count, distance = 0, 0, math.inf
+    step, count, distance, travelled = 0, 0, math.inf, math.sqrt(work.progress[SQUARED_ERROR])
     while True:
         apply(loss, Loop.DERIVATIVES, residual, 0.0, score, roots)
         multiply(transposed(design.matrix), 1 / n, score, descent)
@@ -100,7 +143,11 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         if step == 0 and outsiders == 0:
             count_iteration(design.metric, problem.truth, work)
             distance = 0 * dot(descent, descent)
-        estimate = Estimate(math.inf if outsiders else distance, 0.0, 0.0)
+        if not loss.quadratic and distance <= allowance(goal, work.progress):
+            distance = max(distance, _distance_by_gradient(problem, work, descent))
+        estimate = Estimate(
+            math.inf if outsiders else distance, 1e-15 * travelled * goal.random, 0.0
+        )
         status = judge(goal, work, step, estimate)
         if status != RUNNING:
             return status
@@ -142,6 +189,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         add(residual, -length, fitted)
         count_iteration(design.metric, problem.truth, work)
         stride = math.sqrt(squared_norm(design.metric, direction, descent))
+        travelled += length * stride
         # Cautious weights shorten steps, so a short one proves nothing until caution has gone.
         distance = stride * (left if loss.quadratic else 1 + left + 1e4 * caution)
         caution = min(max(caution * (0.1 if length == 1 else 5.0), 1e-10), 1.0) if caution else 0.0

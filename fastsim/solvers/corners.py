@@ -23,10 +23,14 @@ class Corners(NamedTuple):
     group_size: int
 
 
+# The share of its distance from the bound that a dual may not give up in one step.
+RESERVE = 0.05
+
+
 @ordered
-def _softness(alignment: float, width: float, inverse_radius: float) -> float:
-    """Never zero, so that a dual at its bound can still come back."""
-    return max(1 - alignment, 0.1 * width * inverse_radius)
+def _softness(dual_squared: float, alignment: float, width: float, inverse_radius: float) -> float:
+    """The primal-dual weight. Its floor lets a dual near its bound come back."""
+    return max((1 - dual_squared) / (1 + alignment + 1e-300), 0.3 * width * inverse_radius)
 
 
 @lean
@@ -35,34 +39,40 @@ def round_corners(corners: Corners, width: float) -> None:
     points, dual, cosine, inverse_radius, softness, size = corners
     if size == 1:
         for i in range(points.size):
-            inverse_radius[i] = inverse = 1 / math.sqrt(points[i] * points[i] + width * width)
-            cosine[i] = points[i] * inverse
-            softness[i] = _softness(cosine[i] * dual[i], width, inverse)
+            point, estimate = points[i], dual[i]
+            inverse_radius[i] = inverse = 1 / (width + math.sqrt(point * point + width * width))
+            cosine[i] = point * inverse
+            softness[i] = _softness(estimate * estimate, point * inverse * estimate, width, inverse)
         return
     for first in range(0, points.size, size):
         part = slice(first, first + size)
-        inverse = 1 / math.sqrt(dot(points[part], points[part]) + width * width)
+        inverse = 1 / (width + math.sqrt(dot(points[part], points[part]) + width * width))
         assign(cosine[part], inverse, points[part])
         fill(inverse_radius[part], inverse)
-        fill(softness[part], min(_softness(dot(cosine[part], dual[part]), width, inverse), 1.0))
+        alignment = dot(cosine[part], dual[part])
+        # A dual that points elsewhere says as little about the corner as a short one.
+        along = alignment * alignment / (dot(cosine[part], cosine[part]) + 1e-300)
+        fill(softness[part], min(_softness(along, alignment, width, inverse), 1.0))
 
 
 @lean
 def advance_duals(corners: Corners, sign: float, change: Vector) -> None:
-    """The Newton step for the duals as the points move by sign·change, cut back to the ball."""
+    """The Newton step for the duals as the points move by sign·change, kept inside the ball."""
     _, dual, cosine, inverse_radius, softness, size = corners
     if size == 1:
         for i in range(dual.size):
-            step = sign * softness[i] * inverse_radius[i] * change[i]
-            dual[i] = min(max(cosine[i] + step, -1.0), 1.0)
+            newton = cosine[i] + sign * softness[i] * inverse_radius[i] * change[i]
+            low, high = RESERVE * (1 + dual[i]) - 1, 1 - RESERVE * (1 - dual[i])
+            dual[i] = min(max(newton, low), high)
         return
     for first in range(0, dual.size, size):
         part = slice(first, first + size)
         reach, group = sign * inverse_radius[first], dual[part]
+        bound = 1 - RESERVE * (1 - math.sqrt(dot(group, group)))
         radial = dot(cosine[part], change[part]) / (dot(cosine[part], cosine[part]) + 1e-300)
         assign(group, 1 - reach * (1 - softness[first]) * radial, cosine[part])
         add(group, reach, change[part])
-        assign(group, 1 / max(math.sqrt(dot(group, group)), 1.0), group)
+        assign(group, bound / max(math.sqrt(dot(group, group)), bound), group)
 
 
 @lean

@@ -119,18 +119,22 @@ def irls(problem: Problem, work: Work) -> int:
         count_iteration(design.metric, problem.truth, work)
 
         # The path has ended when the widths no longer matter, or have reached rounding error.
+        # A kinked loss can leave a nearly flat edge, along which the fit moves only much later.
         allowed = allowance(goal, work.progress) + 1e-14 * scale
         blur = max(loss_width, penalty_width * spread)
-        blurred = (blur > allowed or smoothing > goal.gap * objective) and blur > 1e-14 * scale
+        sharp = max(allowed * (0.1 if loss.quadratic else 1e-4), 1e-14 * scale)
+        blurred = blur > sharp or (smoothing > goal.gap * objective and blur > 1e-14 * scale)
         stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
         distance = math.inf if blurred and stride >= 0 else max(stride - 1e-13 * scale, 0 * stride)
         status = judge(goal, work, step, Estimate(distance, 0.0, 0.0))
         if status != RUNNING:
             if shrinkage.l1 > 0:
-                _snap_to_zero(coef, shrinkage.group_size, 30 * penalty_width)
+                level = min(max(0.1 * allowed / spread, 30 * penalty_width), 1e4 * penalty_width)
+                _snap_to_zero(coef, shrinkage.group_size, level)
             return status
         # Narrow the corners as far as this step shows the fit to be near their minimiser.
-        narrowing = min(max(2 * length * fall / smoothing, 0.1), 1.0)
-        if blurred or blur > 1e-3 * allowed:
+        cut_short = 1 - length if fall > 1e-2 * smoothing else 0.0
+        narrowing = min(max(0.2 * length * fall / smoothing, cut_short, 0.03), 1.0)
+        if blurred or blur > max(0.03 * sharp, 1e-14 * scale):
             width *= narrowing
             penalty_width *= narrowing

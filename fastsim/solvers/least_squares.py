@@ -38,7 +38,7 @@ def least_squares(problem: Problem, work: Work) -> int:
             solve_system(system, scratch, direction)
         else:
             assign(direction, -ridge, coef)
-            solve_wide(system, residual, direction)
+            solve_wide(system, residual, direction, False)
         add(coef, 1.0, direction)
         work.progress[ITERATIONS] = earlier  # refinements belong to the one solve
         count_iteration(design.metric, problem.truth, work)

@@ -43,9 +43,9 @@ def _smoothed_loss_along(line: Line, step: float) -> tuple[float, float]:
     jump = curvatures[n:]
     slope = bend = 0.0
     for i in range(n):
-        inverse = 1 / math.sqrt(moved[i] * moved[i] + width * width)
+        root = math.sqrt(moved[i] * moved[i] + width * width)
         slope -= score[i] * line.fitted[i]
-        bend += (curvatures[i] + jump[i] * inverse * (width * inverse) ** 2) * line.fitted[i] ** 2
+        bend += (curvatures[i] + jump[i] * width / (root * (root + width))) * line.fitted[i] ** 2
     return slope, bend
 
 

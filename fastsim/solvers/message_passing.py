@@ -35,6 +35,8 @@ from fastsim.solvers.mean_field import amplification, contraction, penalty_respo
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import shrink_group, soft_threshold
 
+PATIENCE = 8
+
 
 @lean
 def _prox_gradient(
@@ -123,6 +125,27 @@ def _free_share(shrinkage: Shrinkage, weight: float, coef: Vector) -> float:
     return free / coef.size
 
 
+@lean
+def _move_rows(
+    residual: Vector, length: float, fitted: Vector, prox_step: float, score: Vector, point: Vector
+) -> None:
+    """Take a step off the residuals, and find the points at which the loss's prox is wanted."""
+    for i in range(residual.size):
+        residual[i] -= length * fitted[i]
+        point[i] = residual[i] + prox_step * score[i]
+
+
+@lean
+def _move_scores(score: Vector, length: float, latest: Vector) -> float:
+    """Step towards the latest scores, leaving the change in their place; return its squared norm."""
+    squares = 0.0
+    for i in range(score.size):
+        latest[i] = change = length * (latest[i] - score[i])
+        score[i] += change
+        squares += change * change
+    return squares
+
+
 @SOLVER.routine
 def message_passing(problem: Problem, work: Work) -> int:
     """Two products with X an iteration, each of a change. Called again, it resumes."""
@@ -138,6 +161,7 @@ def message_passing(problem: Problem, work: Work) -> int:
     fill(scratch, 1 / p)
     variance = dot(scratch, metric.spectrum)
     fill(pull, 0.0)
+    fill(image, 0.0)
     prox_step = work.progress[PROX_STEP]
     if prox_step > 0:
         multiply_transposed(design, score, scratch)
@@ -146,15 +170,20 @@ def message_passing(problem: Problem, work: Work) -> int:
         fill(score, 0.0)
         prox_step = typical_size(residual) if loss.kinked else 1e-30
     travelled, score_travel = work.progress[SQUARED_ERROR], dot(score, score) / n
-    step, damping = 0, 1.0
+    step, damping, restraint, checkpoint = 0, 1.0, 1.0, math.inf
     while True:
         step += 1
-        combine(point, 1.0, residual, prox_step, score)
-        slopes, squared_slopes = apply(loss, Loop.ENVELOPE, point, prox_step, score_change, image)
-        for i in range(n):
-            score_change[i] = damping * (score_change[i] - score[i])
-            score[i] += score_change[i]
-        multiply_transposed(design, score_change, scratch)
+        slopes = squared_slopes = moved = 0.0
+        for first in range(0, n, design.panel):
+            panel = slice(first, min(first + design.panel, n))
+            fitted, latest = image[: panel.stop - first], score_change[: panel.stop - first]
+            if step > 1:
+                multiply(design, change, fitted, first)
+            _move_rows(residual[panel], damping, fitted, prox_step, score[panel], point)
+            sums = apply(loss, Loop.ENVELOPE, point[: fitted.size], prox_step, latest, rows[5])
+            slopes, squared_slopes = slopes + sums[0], squared_slopes + sums[1]
+            moved += _move_scores(score[panel], damping, latest) / n
+            multiply_transposed(design, latest, scratch, first)
         add(pull, 1 / n, scratch)
 
         # With no residual where the loss is curved, the step is sized as if there were one.
@@ -165,21 +194,24 @@ def message_passing(problem: Problem, work: Work) -> int:
         response = penalty_response(metric.spectrum, curvature, shrinkage.l2, n / share)
         rate = contraction(response, squared_slopes / n)
 
-        stride, moved = squared_norm(metric, change, scratch), dot(score_change, score_change) / n
+        stride = squared_norm(metric, change, scratch)
         travelled += stride
         score_travel += moved
         # The score lags the residual by prox_step·score_change, which the fit has yet to answer.
         lag = moved * (prox_step * max(rate, 0.1)) ** 2
-        distance = math.sqrt(stride + lag) * amplification(rate)
+        distance = 2 / restraint**2 * math.sqrt(stride + lag) * amplification(rate)
         rounding = goal.rounding * math.sqrt(travelled + response.gain * score_travel)
         status = judge(goal, work, step, Estimate(distance, rounding, rate))
-        # Slow problems run near the edge of stability, where a finite X needs shorter steps.
-        damping = 1 - 0.13 * rate**4 if status == RUNNING else 1.0
+        # Slow problems run near the edge of stability, where a finite X needs shorter steps, and
+        # shorter again whenever a stretch of them has brought the fit no nearer.
+        if step % PATIENCE == 0:
+            if not stride + lag < checkpoint:
+                restraint = max(0.8 * restraint, 0.1)
+            checkpoint = stride + lag
+        damping = restraint * (1 - 0.13 * rate**4) if status == RUNNING else 1.0
         add(coef, damping, change)
         count_iteration(metric, problem.truth, work)
         if status != RUNNING:
             work.progress[PROX_STEP] = prox_step
             return status
-        prox_step = max(response.prox_step, 1e-3 * prox_step)
-        multiply(design, change, image)
-        add(residual, -damping, image)
+        prox_step += restraint**2 * (max(response.prox_step, 1e-3 * prox_step) - prox_step)

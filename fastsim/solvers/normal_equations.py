@@ -165,27 +165,41 @@ def solve_system(system: System, descent: Vector, out: Vector) -> None:
         solve_factored(system.factor, out)
     else:
         fill(system.long, 0.0)
-        solve_wide(system, system.long, out)
+        solve_wide(system, system.long, out, True)
 
 
 @lean
-def solve_wide(system: System, targets: Vector, x: Vector) -> None:
+def _pull_towards(system: System, pending: Vector, x: Vector) -> None:
+    """Leave in `short` the force that takes the scaled fit of x to `pending`, which it reduces."""
+    roots, change = system.roots, system.panel[: pending.size]
+    multiply(system.matrix, 1.0, x, change)
+    for i in range(pending.size):
+        change[i] = pending[i] - roots[i] * change[i]
+    solve_factored(system.factor, change)
+    for i in range(pending.size):
+        pending[i] -= change[i]
+        change[i] *= roots[i]
+    multiply(transposed(system.matrix), 1.0, change, system.short)
+
+
+@lean
+def solve_wide(system: System, targets: Vector, x: Vector, refine: bool) -> None:
     """x = (XᵀWX/n + D)⁻¹(XᵀW·targets/n + x), by Woodbury's identity; `targets` is overwritten.
 
-    Whatever is passed in `targets` escapes the cancellation that a tiny D causes.
+    Where D is tiny, x cancels almost to nothing before it is divided by D. `refine` solves again
+    for what that rounding left undone.
     """
-    image = system.panel[: targets.size]
-    assign(system.short, 1.0, x)
-    _apply_inverse(system.stiffness, system.short)
-    multiply(system.matrix, 1.0, system.short, image)
-    for i in range(targets.size):
-        targets[i] = system.roots[i] * (targets[i] - image[i])
-    solve_factored(system.factor, targets)
     for i in range(targets.size):
         targets[i] *= system.roots[i]
-    multiply(transposed(system.matrix), 1.0, targets, system.short)
+    assign(system.short, 1.0, x)
+    _apply_inverse(system.stiffness, system.short)
+    _pull_towards(system, targets, system.short)
     add(x, 1.0, system.short)
     _apply_inverse(system.stiffness, x)
+    if refine:
+        _pull_towards(system, targets, x)
+        _apply_inverse(system.stiffness, system.short)
+        add(x, 1.0, system.short)
 
 
 @lean

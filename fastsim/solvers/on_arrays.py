@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastsim.designs.design import Design, Draw, explicit
-from fastsim.designs.metric import Metric, diagonal_routine
+from fastsim.designs.metric import Metric
 from fastsim.jit.compiler import kernel, lean
 from fastsim.jit.matrices import Matrix
 from fastsim.jit.vectors import Table, Vector, dot, fill, padded
@@ -15,7 +15,7 @@ from fastsim.penalties import Shrinkage
 from fastsim.solvers import problem as problems
 from fastsim.solvers.catalogue import Implementation
 from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin
-from fastsim.solvers.problem import COLUMN_VECTORS, ROW_VECTORS, Goal, Problem, Work
+from fastsim.solvers.problem import COLUMN_VECTORS, PROGRESS, ROW_VECTORS, Goal, Problem, Work
 from fastsim.solvers.shrinkage import penalty_value
 from fastsim.status import Status
 
@@ -33,7 +33,7 @@ def solve(
     coef: Vector,
 ) -> tuple[Status, int, float]:
     """Improve `coef` in place; return the status, the iterations and the objective."""
-    routines = (routine.address, explicit.address, diagonal_routine.address)
+    routines = (routine.address, explicit.address)
     status, iterations, objective = _solve(
         routines, routine.memory, step_limit, *matrix, response, *loss, *shrinkage, coef
     )
@@ -76,7 +76,7 @@ def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
 
 @kernel
 def _solve(
-    routines: tuple[int, int, int],
+    routines: tuple[int, int],
     memory: int,
     step_limit: int,
     data: Table,
@@ -94,19 +94,19 @@ def _solve(
     """Numba reads plain arguments several times faster than it does NamedTuples."""
     n, p = response.size, coef.size
     columns = np.empty((COLUMN_VECTORS + 2, padded(p)))
-    rows, numbers = np.empty((ROW_VECTORS, padded(n))), np.empty(memory + 8)
+    rows, numbers = np.empty((ROW_VECTORS, padded(n))), np.empty(memory)
     indices = np.empty(2 * max(n, p), np.int64)
     none, no_table = numbers[:0], rows[:0]
-    metric = Metric(routines[2], True, 0.0, 0, columns[0, :p], no_table, no_table)
+    metric = Metric(0, True, 0.0, 0, columns[0, :p], no_table, no_table)
     draw = Draw(0, 0.0, 0, np.empty(0, np.uint64), indices, none, none, no_table)
     problem = Problem(
-        Design(routines[1], n, p, metric, Matrix(data, flipped), draw),
+        Design(routines[1], n, p, n, metric, Matrix(data, flipped), draw),
         CompiledLoss(loss_routine, parameters, kinked, quadratic),
         Shrinkage(l1, l2, min(group_size, p)),
         columns[1, :p],
         response,
         Goal(COEFFICIENT_ACCURACY, OBJECTIVE_ACCURACY, 0.0, step_limit, False, False),
     )
-    numbers[4] = 0.0
-    work = Work(coef, numbers[:4], none, rows, columns[2:], numbers[8:], indices, numbers[4:5])
+    progress, cancelled = np.zeros(PROGRESS), np.zeros(1)
+    work = Work(coef, progress, none, rows, columns[2:], numbers, indices, cancelled)
     return _run(routines[0], problem, work)

@@ -86,6 +86,7 @@ WORK = record_type(
 SOLVER = Interface(types.int64, PROBLEM, WORK)
 solve = SOLVER.call
 
+PROGRESS = 5
 ROW_VECTORS = 12
 COLUMN_VECTORS = 14
 
@@ -95,7 +96,7 @@ def new_work(n: int, p: int, memory: int, trace_length: int, cancelled: Vector) 
     columns = aligned((COLUMN_VECTORS + 1, padded(max(p, 4))))
     return Work(
         coef=columns[0, :p],
-        progress=np.zeros(4),
+        progress=np.zeros(PROGRESS),
         trace=np.empty(trace_length),
         rows=aligned((ROW_VECTORS, padded(n))),
         columns=columns[1:],

@@ -42,9 +42,11 @@ def penalty_along(
     shrinkage: Shrinkage, width: float, coef: Vector, direction: Vector, step: float
 ) -> tuple[float, float]:
     """Two derivatives in `step` of λR(coef + step·direction), each norm rounded over `width`."""
-    squares = dot(direction, direction)
-    slope = shrinkage.l2 * (dot(coef, direction) + step * squares)
-    bend = shrinkage.l2 * squares
+    inner = squares = 0.0
+    for j in range(coef.size if shrinkage.l2 > 0 else 0):
+        inner += coef[j] * direction[j]
+        squares += direction[j] * direction[j]
+    slope, bend = shrinkage.l2 * (inner + step * squares), shrinkage.l2 * squares
     if shrinkage.l1 == 0:
         return slope, bend
     for first in range(0, coef.size, shrinkage.group_size):
@@ -55,7 +57,8 @@ def penalty_along(
             radius += moved * moved
             inner += moved * direction[j]
             squares += direction[j] * direction[j]
-        weight = shrinkage.l1 * math.sqrt((last - first) / radius)
+        root = math.sqrt(radius)
+        weight = shrinkage.l1 * math.sqrt(last - first) / (root + width)
         slope += weight * inner
-        bend += weight * max(squares - inner * inner / radius, 0.0)
+        bend += weight * max(squares - inner * inner / (root * (root + width)), 0.0)
     return slope, bend

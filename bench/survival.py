@@ -112,12 +112,15 @@ def local_cluster(workers: int) -> Iterator[Any]:
         yield client
 
 
-def run_losing_a_worker(client: Any, study: Any, path: Path, replications: int) -> int:
-    """Run on a cluster and kill -9 a worker as it computes; return what was committed by then."""
+def run_losing_a_worker(
+    client: Any, study: Any, path: Path, replications: int, after: int = 0
+) -> int:
+    """Run on a cluster; kill -9 a busy worker once `after` are stored; return how many were."""
     address, pid = next(iter(client.run(os.getpid).items()))
     options = {"replications": replications, "scheduler": client.scheduler.address}
     with ThreadPoolExecutor(1) as background:
         run = background.submit(fastsim.run, study, path, progress=False, **options)
+        wait_until(lambda: completed(path) >= after, lambda: not run.done())
         wait_until(lambda: len(client.processing().get(address, ())) > 1, lambda: not run.done())
         os.kill(pid, signal.SIGKILL)
         committed = completed(path)
@@ -176,7 +179,7 @@ def merged(study: Path, path: Path, replications: int) -> str:
 def on_dask(study: Path, path: Path, replications: int) -> str:
     """Run on two worker processes, one of which dies."""
     with local_cluster(2) as client:
-        stored = run_losing_a_worker(client, study, path, replications)
+        stored = run_losing_a_worker(client, study, path, replications, replications // 4)
     return f"a worker killed with {stored:,} stored"
 
 

@@ -55,7 +55,11 @@ PENALTIES = joined(
 )
 NAMES = st.sampled_from(["a", "=1+1", "<b>&_%$ é", "../x.y", "None"])
 STUDIES = table(
-    {"signal": SIGNALS, "engine": st.just("dense"), "record": st.just(["trace", "coefficients"])},
+    {
+        "signal": SIGNALS,
+        "engine": st.sampled_from(["dense", "lazy"]),
+        "record": st.just(["trace", "coefficients"]),
+    },
     seed=st.integers(0, 2**63 - 1),
     replications=st.sampled_from([4, 1]),
     design=DESIGNS,
@@ -70,6 +74,7 @@ JUNK = st.recursive(
     ),
     max_leaves=4,
 )
+REFUSALS = ("no unique fit", "needs a finite σₙ²", "exact only for Gaussian entries")
 KEYS = ["record", "engine", "tol", "covariance", "path", "entries", "solver", "k", "lam", "center"]
 
 
@@ -94,7 +99,7 @@ def test_a_generated_study_runs_or_is_refused_without_a_trace(document):
         path, store = written(document, folder), f"{folder}/study.h5"
         run = CliRunner().invoke(main, ["run", str(path), "-o", store], catch_exceptions=False)
         if run.exit_code == 2:
-            assert "no unique fit" in run.stderr or "needs a finite σₙ²" in run.stderr
+            assert any(reason in run.stderr for reason in REFUSALS), run.stderr
             assert list(Path(folder).iterdir()) == [path]
             return
         assert run.exit_code == 0, run.output

@@ -4,12 +4,14 @@ import json
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastsim import InputError, Study
 from fastsim.cli import main
+from fastsim.store.reader import Store
 
 
 def grid(*values):
@@ -92,6 +94,15 @@ def written(document, folder):
     return path
 
 
+def check_risks_against_coefficients(store, study):
+    for index, cell in enumerate(study.cells):
+        errors = store.read("coefficients", index) - cell.beta
+        lengths = np.sqrt(np.sum(errors @ cell.covariance.matrix() * errors, axis=1))
+        stored = np.sqrt(cell.p * store.read("risk", index))
+        # Coefficients are rounded at the size of the signal, however small the error.
+        np.testing.assert_allclose(stored, lengths, rtol=study.tol, atol=1e-10)
+
+
 @settings(max_examples=30, derandomize=True, database=None, deadline=None)
 @given(STUDIES)
 def test_a_generated_study_runs_or_is_refused_without_a_trace(document):
@@ -108,6 +119,8 @@ def test_a_generated_study_runs_or_is_refused_without_a_trace(document):
             assert row.items() >= {"estimator": cell.estimator, "p": cell.p, **cell.point}.items()
             assert row["replications"] == document["replications"]
             assert row["unconverged"] or row["median"] >= 0
+        if "record" in document:
+            check_risks_against_coefficients(Store(store), Study.from_toml(path))
 
 
 @settings(max_examples=300, derandomize=True, database=None, deadline=None)

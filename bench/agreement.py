@@ -95,10 +95,10 @@ def measure(study: Study) -> list[Row]:
     ]
 
 
-def judged(rows: Sequence[Row]) -> list[Row]:
-    """The rows with their relative error and whether they agree."""
+def judged(rows: Sequence[Row], among: int) -> list[Row]:
+    """The rows with their relative error and whether they agree, `among` so many comparisons."""
     normal = NormalDist()
-    critical = -normal.inv_cdf(normal.cdf(-3) / len(rows))
+    critical = -normal.inv_cdf(normal.cdf(-3) / among)
 
     def verdict(row: Row) -> Row:
         gap = row["simulated"] - row["predicted"]
@@ -116,7 +116,8 @@ def judged(rows: Sequence[Row]) -> list[Row]:
 def main(replications: int, n: int, only: tuple[str, ...]) -> None:
     every = [study for table in only or TABLES for study in studies(table, n, replications)]
     with click.progressbar(every, file=sys.stderr) as running:
-        rows = judged([row for study in running for row in measure(study)])
+        rows = [row for study in running for row in measure(study)]
+    rows = judged(rows, among=len(rows))
     agreeing = sum(row["agrees"] == "yes" for row in rows)
     click.echo(f"{render(rows)}\n\n{agreeing} of {len(rows)} cells agree.")
     sys.exit(agreeing < len(rows))

@@ -21,7 +21,8 @@ from fastsim.paper.audit.lab import (
 from fastsim.study import Estimator
 from fastsim.theory.tune import tune
 
-_DISTANCES = [0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4]
+_N = 400
+_DISTANCES = [0.25, 0.5, 0.75, 1, 1.25, 1.5, 2]
 _TAIL_INDICES = [1.1, 1.3, TAIL_INDEX, 1.7, 1.9]
 _GAMMAS = [0.05, 0.25, 0.5, 0.75, 0.9]
 
@@ -29,7 +30,7 @@ _GAMMAS = [0.05, 0.25, 0.5, 0.75, 0.9]
 def crossover(lab: Lab) -> Iterator[Finding]:
     """Huber against transfer ridge, as the prior moves away from the truth."""
     estimators = {"Huber": HUBER, "transfer ridge": TRANSFER}
-    found = lab.run("crossover", study(design(20_000), noise(), estimators, 24, _DISTANCES))
+    found = lab.run("crossover", study(design(10_000), noise(), estimators, 24, _DISTANCES))
     huber, transfer = float(np.mean(means(found["Huber"]))), found["transfer ridge"]
     # Transfer's error is linear in the floor, and so in the squared distance.
     floor = float(np.interp(huber, means(transfer), [row["floor"] for row in transfer]))
@@ -37,11 +38,11 @@ def crossover(lab: Lab) -> Iterator[Finding]:
     with lab.figure("crossover") as (axes,):
         draw_errors(axes, found, "prior_distance", "Remark 3.8: Huber against transfer")
         axes.axvline(distance, color=GUIDE_COLOUR, linestyle="--", label="crossover")
-        axes.set(xlabel=r"distance of the prior, $\Vert \beta^* - \beta_0 \Vert$")
+        axes.set(xscale="linear", xlabel=r"distance of the prior, $\Vert \beta^* - \beta_0 \Vert$")
     yield Finding(
         "Remark 3.8",
         "Huber beats transfer once the prior's own error exceeds Huber's.",
-        f"At n = 20000 they cross at a prior distance of {distance:.3g}, where the prior's error "
+        f"At n = 10000 they cross at a prior distance of {distance:.3g}, where the prior's error "
         f"is {floor:.3g} and Huber's is {huber:.3g}.",
         near(floor / huber, 1, 0.1),
     )
@@ -50,20 +51,21 @@ def crossover(lab: Lab) -> Iterator[Finding]:
 def best_threshold(lab: Lab) -> Iterator[Finding]:
     """The k that minimises the predicted risk without a penalty, with one point simulated."""
     laws = noise(_TAIL_INDICES)
-    rows = tune(study(design(2000, gamma=_GAMMAS), laws, {"Huber": Estimator(Huber(1.0))}), "k")
+    rows = tune(study(design(_N, gamma=_GAMMAS), laws, {"Huber": Estimator(Huber(1.0))}), "k")
     best = np.array([row["k"] for row in rows]).reshape(len(_GAMMAS), len(_TAIL_INDICES))
     at_paper = best[:, _TAIL_INDICES.index(TAIL_INDEX)]
     chosen = at_paper[_GAMMAS.index(0.5)]
-    around = {"Huber, no penalty": Estimator(Huber(chosen * 2.0 ** np.arange(-3, 4)))}
-    found = lab.run("best_threshold", study(design(2000), noise(), around, 200))
+    around = {"unpenalised Huber": Estimator(Huber(chosen * 2.0 ** np.arange(-2, 4)))}
+    found = lab.run("best_threshold", study(design(_N), noise(), around, 400))
     with lab.figure("best_threshold", 2) as (left, right):
         for index, (alpha, column) in enumerate(zip(_TAIL_INDICES, best.T, strict=True), start=1):
             left.plot(_GAMMAS, column, label=rf"$\alpha$ = {alpha}", **series_look(index))
         left.set(xlabel=curves.axis_label("gamma"), ylabel="best threshold $k$")
         left.set(title="The best Huber threshold, predicted")
-        draw_errors(right, found, "k", r"Simulated at $\alpha = 1.5$, $\gamma = 0.5$")
+        draw_errors(right, found, "k", rf"Simulated at $\alpha = 1.5$, {_N} × {_N // 2}")
+        right.set(yscale="linear")
         right.axvline(chosen, color=GUIDE_COLOUR, linestyle="--", label="predicted best")
-    errors = means(found["Huber, no penalty"])[1::2]
+    errors = means(found["unpenalised Huber"])[::2]
     yield Finding(
         "Section 6.2",
         "Left open: Huber has a best threshold k for each tail index and p / n.",

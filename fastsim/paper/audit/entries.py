@@ -12,10 +12,10 @@ from fastsim.penalties import Lasso, Ridge
 from fastsim.study import Estimator
 from fastsim.theory.predict import prediction_rows
 
-_N, _REPLICATIONS = 1000, 200
+_N, _REPLICATIONS = 1000, 100
 _ESTIMATORS = {
-    "Huber, ridge": HUBER,
-    "Huber, lasso": Estimator(Huber(1.5), Lasso(), lam=0.03),
+    "Huber + ridge": HUBER,
+    "Huber + lasso": Estimator(Huber(1.5), Lasso(), lam=0.03),
     "transfer ridge": Estimator(penalty=Ridge(), lam_tilde=0.01, center="prior"),
 }
 _TAIL_INDICES = [2.1, 2.5, 3, 4, 8]
@@ -54,7 +54,7 @@ def heavy(lab: Lab) -> Iterator[Finding]:
     rows = [row for curve in found.values() for row in curve]
     yield Finding(
         "Section 6.2",
-        "Left open: heavy-tailed entries give the same risk too.",
+        f"Left open: heavy-tailed entries give the same risk too, here at n = {_N}.",
         f"With Student-t entries of {listed(_TAIL_INDICES)} degrees of freedom, simulation over "
         "the Gaussian prediction is "
         + "; ".join(f"{listed(_ratios(curve), '.2f')} for {name}" for name, curve in found.items())

@@ -55,7 +55,7 @@ def _bounded(found: Curves) -> Finding:
         "Theorem 2.5(1)",
         "A loss with a bounded conjugate domain keeps the error bounded as n grows.",
         f"With a ridge, the prediction errors of {', '.join(_LIPSCHITZ)} grow like n to the "
-        f"powers {listed(powers, '.3f')}. Huber's is {listed(means(found['Huber']))} {_AT_SIZES}.",
+        f"powers {listed(powers, 'z.3f')}. Huber's is {listed(means(found['Huber']))} {_AT_SIZES}.",
         near(powers, 0, FLAT),
     )
 

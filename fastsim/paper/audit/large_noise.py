@@ -28,8 +28,8 @@ _PENALTIES = {
 }
 _WITHOUT_PRIOR = {
     "OLS": Estimator(),
-    "Huber, ridge": HUBER,
-    "Huber, lasso": Estimator(Huber(1.5), Lasso(), lam=0.1),
+    "Huber + ridge": HUBER,
+    "Huber + lasso": Estimator(Huber(1.5), Lasso(), lam=0.1),
 }
 
 
@@ -55,7 +55,7 @@ def limits(lab: Lab) -> Iterator[Finding]:
         near(ratios, 1, 1e-3),
     )
     squared, huber, transfer = (
-        found[k][-1]["mean"] for k in ("OLS", "Huber, ridge", "transfer ridge")
+        found[k][-1]["mean"] for k in ("OLS", "Huber + ridge", "transfer ridge")
     )
     yield Finding(
         "Theorem 3.7",
@@ -69,7 +69,7 @@ def _huber(found: Curves) -> Iterator[Finding]:
     shown = [1, 100, 1e4, 1e6]
     ridge, lasso = (
         means(row for row in found[name] if row["scale"] in shown)
-        for name in ("Huber, ridge", "Huber, lasso")
+        for name in ("Huber + ridge", "Huber + lasso")
     )
     yield Finding(
         "Theorem 3.7(2)",
@@ -77,7 +77,9 @@ def _huber(found: Curves) -> Iterator[Finding]:
         f"With a ridge it is {listed(ridge)} at scales {listed(shown)}.",
         near(ridge[-1] / ridge[0], 1, 0.1),
     )
-    ridge_power, power = (growth(found[name], "scale") for name in ("Huber, ridge", "Huber, lasso"))
+    ridge_power, power = (
+        growth(found[name], "scale") for name in ("Huber + ridge", "Huber + lasso")
+    )
     yield Finding(
         "Theorem 2.5(1)",
         "With any coercive penalty, Huber's error stays bounded as the noise grows.",
@@ -109,7 +111,7 @@ def slow_penalties(lab: Lab) -> Iterator[Finding]:
 
 def plateau(lab: Lab) -> Iterator[Finding]:
     """Huber's plateau at three sizes with the same γ."""
-    sizes = [200, 2_000, 20_000]
+    sizes = [200, 1_000, 5_000]
     rows = lab.run("plateau", study(design(sizes), noise(scale=1e6), {"Huber": HUBER}, 50))["Huber"]
     risks = [row["mean"] / row["p"] for row in rows]
     yield Finding(

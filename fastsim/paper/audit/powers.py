@@ -87,7 +87,7 @@ def no_moments(lab: Lab) -> Iterator[Finding]:
         "Huber needs noise with a finite mean, that is a tail index above 1.",
         f"With unclipped noise of tail index {listed(indices)} its error at n = {SIZES[-1]} is "
         f"{listed(curve[-1]['mean'] for curve in by_index)}, and grows like n to the powers "
-        f"{listed(powers, '.3f')}.",
+        f"{listed(powers, 'z.3f')}.",
         positive(powers, FLAT),
     )
 

@@ -8,16 +8,8 @@ from fastsim.analysis.plots import curves
 from fastsim.analysis.plots.style import GUIDE_COLOUR, series_look
 from fastsim.losses import Huber
 from fastsim.paper.audit.finding import Finding, listed, means, near, positive
-from fastsim.paper.audit.lab import (
-    HUBER,
-    TAIL_INDEX,
-    TRANSFER,
-    Lab,
-    design,
-    draw_errors,
-    noise,
-    study,
-)
+from fastsim.paper.audit.lab import Lab, draw_errors
+from fastsim.paper.audit.model import HUBER, TAIL_INDEX, TRANSFER, design, noise, study
 from fastsim.study import Estimator
 from fastsim.theory.tune import tune
 

@@ -7,7 +7,8 @@ from fastsim.analysis.plots.style import GUIDE_COLOUR
 from fastsim.analysis.tables import Row
 from fastsim.losses import Huber
 from fastsim.paper.audit.finding import Finding, listed, matches, means
-from fastsim.paper.audit.lab import HUBER, Lab, design, noise, study
+from fastsim.paper.audit.lab import Lab
+from fastsim.paper.audit.model import HUBER, design, noise, study
 from fastsim.penalties import Lasso, Ridge
 from fastsim.study import Estimator
 from fastsim.theory.predict import prediction_rows

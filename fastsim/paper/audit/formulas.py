@@ -10,7 +10,8 @@ from fastsim.analysis.plots.style import series_look
 from fastsim.model.covariance import Diagonal
 from fastsim.model.noise import Gaussian
 from fastsim.paper.audit.finding import Finding, listed, matches, means
-from fastsim.paper.audit.lab import Lab, design, draw_errors, noise, study
+from fastsim.paper.audit.lab import Lab, draw_errors
+from fastsim.paper.audit.model import design, noise, study
 from fastsim.penalties import Lasso, Ridge
 from fastsim.study import Estimator, Noise
 from fastsim.theory.predict import predict_cell

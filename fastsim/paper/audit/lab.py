@@ -1,10 +1,9 @@
-"""The paper's model, and the place where the audit's studies run and its figures go."""
+"""The place where the audit's studies run and its figures go."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -12,47 +11,10 @@ from fastsim import api
 from fastsim.analysis.plots import curves
 from fastsim.analysis.plots.style import new_figure, save_figure, styled
 from fastsim.analysis.tables import Row, with_best_mean
-from fastsim.losses import Huber
-from fastsim.model.noise import StudentT
-from fastsim.penalties import Ridge
-from fastsim.study import Design, Estimator, Noise, Signal, Study
+from fastsim.study import Study
 
 Curves = dict[str, list[Row]]
 """Summary rows of the prediction error, by estimator."""
-
-TAIL_INDEX = 1.5
-LAW = StudentT(TAIL_INDEX)
-SIZES = [200, 2_000, 20_000, 100_000]
-HUBER = Estimator(Huber(1.5), Ridge(), lam=0.1)
-TRANSFER = Estimator(penalty=Ridge(), lam_tilde=1, center="prior")
-
-
-def design(n: Any, gamma: Any = 0.5, **entries: Any) -> Design:
-    """The paper's design, with AR(1) correlation 0.5."""
-    return Design(n=n, gamma=gamma, covariance="ar1", rho=0.5, **entries)
-
-
-def noise(df: Any = TAIL_INDEX, **size: Any) -> Noise:
-    """The paper's noise: winsorised Student-t."""
-    return Noise(StudentT(df), winsorize=True, **size)
-
-
-def study(
-    design: Design,
-    noise: Noise,
-    estimators: Mapping[str, Estimator],
-    replications: int = 1,
-    prior_distance: Any = 1.0,
-) -> Study:
-    """A study with the audit's seed."""
-    return Study(
-        design=design,
-        signal=Signal(prior_distance=prior_distance),
-        noise=noise,
-        estimators=estimators,
-        replications=replications,
-        seed=1,
-    )
 
 
 class Lab:

@@ -13,18 +13,8 @@ from fastsim.paper.audit.finding import (
     near,
     positive,
 )
-from fastsim.paper.audit.lab import (
-    HUBER,
-    LAW,
-    SIZES,
-    TRANSFER,
-    Curves,
-    Lab,
-    design,
-    draw_errors,
-    noise,
-    study,
-)
+from fastsim.paper.audit.lab import Curves, Lab, draw_errors
+from fastsim.paper.audit.model import HUBER, LAW, SIZES, TRANSFER, design, noise, study
 from fastsim.penalties import Ridge
 from fastsim.study import Estimator
 

@@ -14,7 +14,8 @@ from fastsim.paper.audit.finding import (
     near,
     positive,
 )
-from fastsim.paper.audit.lab import HUBER, LAW, Curves, Lab, design, draw_errors, noise, study
+from fastsim.paper.audit.lab import Curves, Lab, draw_errors
+from fastsim.paper.audit.model import HUBER, LAW, design, noise, study
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.study import Estimator
 

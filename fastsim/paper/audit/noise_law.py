@@ -7,7 +7,8 @@ import numpy as np
 
 from fastsim.analysis.plots.style import GUIDE_COLOUR, series_look
 from fastsim.paper.audit.finding import FLAT, Finding, exponent, listed, near, positive
-from fastsim.paper.audit.lab import LAW, SIZES, TAIL_INDEX, Lab
+from fastsim.paper.audit.lab import Lab
+from fastsim.paper.audit.model import LAW, SIZES, TAIL_INDEX
 from fastsim.sampling.noise import draw_noise
 from fastsim.theory.printed import variance_as_printed
 

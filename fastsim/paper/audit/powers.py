@@ -13,17 +13,8 @@ from fastsim.analysis.plots.style import GUIDE_COLOUR, series_look
 from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.model.noise import StudentT
 from fastsim.paper.audit.finding import FAILS, FLAT, HOLDS, Finding, growth, listed, near, positive
-from fastsim.paper.audit.lab import (
-    HUBER,
-    SIZES,
-    TAIL_INDEX,
-    Curves,
-    Lab,
-    design,
-    draw_errors,
-    noise,
-    study,
-)
+from fastsim.paper.audit.lab import Curves, Lab, draw_errors
+from fastsim.paper.audit.model import HUBER, SIZES, TAIL_INDEX, design, noise, study
 from fastsim.penalties import Ridge
 from fastsim.study import Estimator, Noise
 from fastsim.theory.exact_side import RidgeSide

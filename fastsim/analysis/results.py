@@ -15,8 +15,7 @@ from fastsim.analysis.summary import summary_rows, summary_table
 from fastsim.analysis.tables import Row, Table, as_frame, render
 from fastsim.errors import InputError
 from fastsim.store.reader import Store
-from fastsim.study.values import choice
-from fastsim.theory.metrics import METRICS
+from fastsim.theory.metrics import metric_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +50,7 @@ class Results:
 
     def summary_rows(self, metric: str = "risk") -> list[Row]:
         """`summary` as dictionaries, with None for a missing value."""
-        return summary_rows(self.store, _checked(metric), range(len(self.store.cells)))
+        return summary_rows(self.store, metric_named(metric), range(len(self.store.cells)))
 
     def summary_text(self, metric: str = "risk", format: str = "table") -> str:
         """`summary` as a "table" or "latex" of its main columns, or "csv" or "json" of all."""
@@ -64,7 +63,7 @@ class Results:
     def compare_rows(self, a: str, b: str, metric: str = "risk") -> list[Row]:
         """`compare` as dictionaries, with None for a missing value."""
         a, b = (estimator_name(self.store, name) for name in (a, b))
-        return compare_rows(self.store, a, b, _checked(metric))
+        return compare_rows(self.store, a, b, metric_named(metric))
 
     def compare_text(self, a: str, b: str, metric: str = "risk", format: str = "table") -> str:
         """`compare` in one of the formats of `summary_text`."""
@@ -109,7 +108,9 @@ class Results:
         from fastsim.analysis.plots.kinds import draw
         from fastsim.analysis.plots.style import save_figure
 
-        figure = draw(self.store, kind, _checked(metric), x=x, y=y, estimators=estimators, at=at)
+        figure = draw(
+            self.store, kind, metric_named(metric), x=x, y=y, estimators=estimators, at=at
+        )
         if path is not None:
             save_figure(figure, self._destination(path))
         return figure
@@ -118,7 +119,7 @@ class Results:
         """Write one self-contained HTML page: the model, warnings, plots, table and provenance."""
         from fastsim.analysis.report import write_report
 
-        write_report(self.store, self._destination(path), _checked(metric))
+        write_report(self.store, self._destination(path), metric_named(metric))
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write one row for each fit to a .csv or .parquet file, in bounded memory."""
@@ -149,7 +150,3 @@ class Results:
         if Path(path).resolve() == self.store.path.resolve():
             raise InputError(f"cannot write {path}: it is the store itself")
         return Path(path)
-
-
-def _checked(metric: str) -> str:
-    return choice("metric", metric, METRICS)

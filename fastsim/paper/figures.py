@@ -65,7 +65,7 @@ def _label_noise_axis(axes: Axes, key: str) -> None:
     axes.minorticks_off()
 
 
-def _power_of_ten(value: float, _: int) -> str:
+def _power_of_ten(value: float, _: float) -> str:
     """Plain text, since parsing each tick as mathematics would be a third of the drawing."""
     return "10" + str(round(math.log10(value))).translate(_SUPERSCRIPTS)
 

@@ -14,7 +14,7 @@ from fastsim.theory.energy import concentrates, energy_ratios, given_energy
 from fastsim.theory.exact_side import RidgeSide, SeparableSide
 from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Search, State
 from fastsim.theory.loss_side import LossSide
-from fastsim.theory.metrics import check_metric, in_metric
+from fastsim.theory.metrics import in_metric, metric_named
 from fastsim.theory.moments import risk_moments
 from fastsim.theory.monte_carlo import MonteCarlo
 from fastsim.theory.prediction import Prediction
@@ -53,7 +53,7 @@ def predict_cell(cell: Cell, seed: int) -> Prediction:
 
 def prediction_rows(study: Study, metric: str = "risk") -> list[dict[str, Any]]:
     """The table that `fastsim predict` prints, with None for a missing value."""
-    check_metric(metric)
+    metric = metric_named(metric)
     pairs = zip(study.cells, predict_cells(study.cells, study.seed), strict=True)
     return [cell_columns(cell) | prediction_columns(found, cell.p, metric) for cell, found in pairs]
 

@@ -18,7 +18,7 @@ def pair_name(loss, penalty):
     return f"{loss.name}+{penalty.name if penalty else 'none'}"
 
 
-def solvers_for(loss, penalty):
+def solvers_for(loss, penalty, wide=False):
     """The solvers that must serve the pair when they are forced."""
     name = penalty.name if penalty else "none"
     serves = {
@@ -27,6 +27,8 @@ def solvers_for(loss, penalty):
         "cd": not loss.kinked or name == "ridge",
         "irls": True,
     }
+    if wide and not penalty:
+        return ["cg", "irls"]
     return [solver for solver, able in serves.items() if able]
 
 

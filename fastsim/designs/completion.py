@@ -32,7 +32,7 @@ def _correlate(metric: Metric, matrix: Table, scratch: Vector) -> None:
         for i in range(rows.shape[0]):
             assign(copies[i], 1.0, rows[i])
             if metric.root.size == 0:
-                apply_root(metric, False, copies[i], rows[i])
+                apply_root(metric, False, copies[i], rows[i], rows[i])
         if metric.root.size:
             add_product(rows, 0.0, 1.0, Matrix(copies, False), Matrix(metric.root, False))
 
@@ -81,5 +81,5 @@ def _lazy_completion(precision: Any) -> Routine:
     return _COMPLETION.variant(complete_lazy, precision.__name__)
 
 
-COMPLETE_DENSE = {"float32": _dense_completion(np.float32), "int8": _dense_completion(np.int8)}
+COMPLETE_DENSE = {kind: _dense_completion(kind) for kind in (np.float32, np.int8)}
 COMPLETE_LAZY = {"float32": _lazy_completion(np.float32), "float64": _lazy_completion(np.float64)}

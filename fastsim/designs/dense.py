@@ -1,49 +1,67 @@
 """Z drawn in full, with the root of Σ applied as an operator.
 
-Entries are stored as float32, or as int8 where they are ±1.
+Products with a large Z wait on memory, so it is stored as compactly as it can be: ±1 as int8, and
+float32 beside a rough copy in int16, which serves the products that are taken by panels.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsim.designs.design import PRODUCTS, Design, Draw, Request
+from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
 from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
-from fastsim.jit.rows import add_panel, add_rows, row_dots
+from fastsim.jit.rows import add_listed, listed_dots
+from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.system import view
-from fastsim.jit.vectors import LANES, Vector, add, aligned, assign, dot, fill, padded
+from fastsim.jit.vectors import LANES, Table, Vector, add, aligned, assign, dot, fill, padded
 from fastsim.sampling.entries import SAMPLERS, sample_entries
 from fastsim.sampling.streams import new_stream
 
 # A matrix of this size stays in a core's own cache, and a panel of a larger one should too.
 CACHED_BYTES, PANEL_BYTES = 1_000_000, 200_000
+# One unit of the rough copy, whose range of ±8 holds every Gaussian and uniform draw.
+ROUGH_UNIT = 2.0**-12
 _STAGED_ENTRIES = 4096
 
 
-def storage_of(entries: str) -> str:
-    """The type that holds such entries exactly."""
-    return "int8" if entries == "rademacher" else "float32"
+class Storage(NamedTuple):
+    """The type that holds Z exactly, and the type that panels are read in."""
+
+    exact: Any
+    rough: Any
 
 
-def panel_rows(n: int, p: int, entries: str) -> int:
-    """`Design.panel`."""
-    row_bytes = padded(p) * np.dtype(storage_of(entries)).itemsize
-    return n if n * row_bytes <= CACHED_BYTES else padded(max(PANEL_BYTES // row_bytes, LANES))
+SIGNS = Storage(np.int8, np.int8)
+SINGLE = Storage(np.float32, np.float32)
+DOUBLED = Storage(np.float32, np.int16)
+
+
+def storage_of(n: int, p: int, entries: str) -> Storage:
+    """The quickest for such a Z."""
+    if entries == "rademacher":
+        return SIGNS
+    return SINGLE if entries == "student_t" or 4 * n * padded(p) <= CACHED_BYTES else DOUBLED
 
 
 def dense_draw(n: int, p: int, entries: str, entries_df: float | None) -> Draw:
     """Memory for Z."""
+    storage = storage_of(n, p, entries)
+    entry_bytes = sum(np.dtype(kind).itemsize for kind in {*storage})
+    row_bytes = padded(p) * np.dtype(storage.rough).itemsize
+    is_cached = n * padded(p) * entry_bytes <= CACHED_BYTES
     return Draw(
         sampler=SAMPLERS[entries].address,
         entries_df=float(entries_df or 0),
         capacity=0,
+        panel=n if is_cached else min(padded(max(PANEL_BYTES // row_bytes, LANES)), n),
+        roughness=ROUGH_UNIT / math.sqrt(12) if storage is DOUBLED else 0.0,
         stream=new_stream(),
-        revealed=np.zeros(2, np.int64),
-        wide=aligned(n * padded(p), storage_of(entries)).view(np.float64),
+        revealed=np.empty(n + 1, np.int64),
+        wide=aligned(n * padded(p) * entry_bytes // 8),
         tall=aligned(max(n + 8, _STAGED_ENTRIES)),
-        scratch=aligned((3, padded(p))),
+        scratch=aligned((3, 2 * padded(p))),
     )
 
 
@@ -58,56 +76,77 @@ def load_unit(out: Vector, x: Vector) -> float:
 
 
 @lean
-def _draw(draw: Draw, entries: Vector) -> None:
-    if entries.itemsize == 4:
-        sample_entries(
-            draw.sampler, (draw.stream, draw.entries_df, view(entries, entries.size, np.float32))
+def _draw(draw: Draw, exact: Vector, rough: Vector) -> None:
+    """A stretch at a time, which is converted while it is in the cache."""
+    prefer_whole_registers()
+    per_unit = np.float32(1 / ROUGH_UNIT if draw.roughness else 1.0)
+    for start in range(0, exact.size, _STAGED_ENTRIES):
+        part, copy = exact[start : start + _STAGED_ENTRIES], rough[start:]
+        drawn = view(
+            part if part.itemsize == 4 else view(draw.tall, 0, part.dtype), part.size, np.float32
         )
+        sample_entries(draw.sampler, (draw.stream, draw.entries_df, drawn))
+        for i in range(part.size if copy.itemsize < 4 else 0):
+            copy[i] = np.int32(np.rint(drawn[i] * per_unit))
+
+
+@lean
+def _list_rows(marks: Vector, every: bool, listed: Vector, kept: Vector) -> int:
+    """List the rows whose marks are not zero, or every row, keeping those marks; return how many."""
+    count = 0
+    for i in range(marks.size):
+        listed[count], kept[count] = i, marks[i]
+        count += every or marks[i] != 0
+    return count
+
+
+@lean
+def _product(design: Design, rows: Table, request: int, first: int, x: Vector, out: Vector) -> None:
+    """Between panels, the scratch keeps x or the sum so far, and the end of `tall` the norm of x."""
+    draw, rooted, weights = design.draw, design.draw.scratch[0, : design.p], design.draw.tall
+    short = view(draw.scratch[1, padded(design.p) :], rows.shape[1], np.float32)
+    unit = ROUGH_UNIT if rows.itemsize == 2 else 1.0
+    if not is_transposed(request):
+        if first == 0:
+            apply_root(design.metric, True, x, rooted, draw.scratch[2])
+            weights[-1] = unit * load_unit(short, rooted)
+        count = _list_rows(out, request == Request.MULTIPLY.value, draw.revealed, weights)
+        listed_dots(rows[first:], draw.revealed[:count], short, weights)
+        for k in range(count):
+            out[draw.revealed[k]] = weights[-1] * weights[k]
         return
-    for start in range(0, entries.size, _STAGED_ENTRIES):
-        part = entries[start : start + _STAGED_ENTRIES]
-        staged = view(draw.tall, part.size, np.float32)
-        sample_entries(draw.sampler, (draw.stream, draw.entries_df, staged))
-        for i in range(part.size):
-            part[i] = staged[i]
+    part = view(draw.scratch[1], rows.shape[1], np.float32)
+    count = _list_rows(x, False, draw.revealed, weights)
+    norm = math.sqrt(dot(weights[:count], weights)) + 1e-300
+    for k in range(count):
+        weights[k] *= 1 / norm
+    fill(part, 0.0)
+    add_listed(rows[first:], draw.revealed[:count], weights, part)
+    if first == 0:
+        fill(rooted, 0.0)
+    add(rooted, unit * norm, part)
+    if first + x.size == design.n:
+        apply_root(design.metric, False, rooted, out, draw.scratch[2])
 
 
-def _products(storage: Any) -> Routine:
+def _products(exact_type: Any, rough_type: Any) -> Routine:
     def dense(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
-        draw, p, rows = (
-            design.draw,
-            design.p,
-            view(design.draw.wide, (design.n, padded(design.p)), storage),
-        )
-        # The last entry of `long` keeps the norm of the vector being multiplied, between panels.
-        long, total = draw.tall, draw.scratch[0, :p]
-        unit, part = (
-            view(draw.scratch[1], padded(p), np.float32),
-            view(draw.scratch[2], padded(p), np.float32),
-        )
+        wide, shape = design.draw.wide, (design.n, padded(design.p))
+        exact = view(wide, shape, exact_type)
+        rough = view(wide[exact.size // 2 if design.draw.roughness else 0 :], shape, rough_type)
         if request == Request.DRAW.value:
-            _draw(draw, view(rows, rows.size, storage))
-        elif request == Request.MULTIPLY.value:
-            if first == 0:
-                apply_root(design.metric, True, x, total)
-                long[-1] = load_unit(unit, total)
-            row_dots(rows[first : first + out.size], unit, long)
-            assign(out, long[-1], long)
+            _draw(
+                design.draw,
+                view(exact, exact.size, exact_type),
+                view(rough, rough.size, rough_type),
+            )
+        elif request >= Request.MULTIPLY_PANEL.value:
+            _product(design, rough, request, first, x, out)
         else:
-            norm = load_unit(long[: x.size], x)
-            fill(part, 0.0)
-            if x.size == design.n:
-                add_rows(rows, long, part)
-            else:
-                add_panel(rows[first : first + x.size], long, part)
-            if first == 0:
-                fill(total, 0.0)
-            add(total, norm, part)
-            if first + x.size == design.n:
-                apply_root(design.metric, False, total, out)
+            _product(design, exact, request, first, x, out)
         return 0
 
-    return PRODUCTS.variant(dense, storage.__name__)
+    return PRODUCTS.variant(dense, rough_type.__name__)
 
 
-DENSE = {"float32": _products(np.float32), "int8": _products(np.int8)}
+DENSE = {storage: _products(*storage) for storage in (SIGNS, SINGLE, DOUBLED)}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsim.designs.dense import load_unit
-from fastsim.designs.design import PRODUCTS, Design, Draw, Request
+from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
 from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
 from fastsim.jit.rows import add_rows, constrain, rescale, row_dots, squared_length
@@ -37,6 +37,8 @@ def lazy_draw(n: int, p: int, capacity: int, precision: str) -> Draw:
         sampler=SAMPLERS["gaussian"].address,
         entries_df=0.0,
         capacity=capacity,
+        panel=n,
+        roughness=0.0,
         stream=new_stream(),
         revealed=np.zeros(2, np.int64),
         wide=wide.view(np.float64),
@@ -87,7 +89,7 @@ def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
         if count == draw.capacity:
             fill(out, math.nan)
             return count
-        rescale(direction, 1 / length, direction)
+        rescale(direction, 1 / length)
         normals = view(
             image if image.itemsize == 4 else view(targets, 0, image.dtype), image.size, np.float32
         )
@@ -113,12 +115,12 @@ def _products(precision: Any) -> Routine:
         right, left = sides(design, precision)
         if request == Request.DRAW.value:
             draw.revealed[0] = draw.revealed[1] = 0
-        elif request == Request.MULTIPLY.value:
-            apply_root(design.metric, True, x, rooted)
+        elif not is_transposed(request):
+            apply_root(design.metric, True, x, rooted, draw.scratch[1])
             draw.revealed[0] = _reveal(draw, right, left, rooted, out)
         else:
             draw.revealed[1] = _reveal(draw, left, right, x, rooted)
-            apply_root(design.metric, False, rooted, out)
+            apply_root(design.metric, False, rooted, out, draw.scratch[1])
         return 0
 
     return PRODUCTS.variant(lazy, precision.__name__)

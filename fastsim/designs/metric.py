@@ -10,7 +10,8 @@ from numba.core import types
 from fastsim.jit.compiler import MATRIX, VECTOR, Interface, lean, record_type
 from fastsim.jit.matrices import Matrix, multiply
 from fastsim.jit.recursions import discount_backwards, discount_forwards
-from fastsim.jit.vectors import Table, Vector, aligned, assign, dot
+from fastsim.jit.rows import row_dots
+from fastsim.jit.vectors import LANES, Table, Vector, aligned, assign, dot, fill, padded
 from fastsim.model.covariance import AR1, Covariance
 
 
@@ -56,13 +57,13 @@ def _scale(x: Vector, factors: Vector, out: Vector) -> None:
 
 
 @lean
-def apply_root(metric: Metric, transpose: bool, x: Vector, out: Vector) -> None:
-    """out = Rx, or Rᵀx."""
+def apply_root(metric: Metric, transpose: bool, x: Vector, out: Vector, scratch: Vector) -> None:
+    """out = Rx, or Rᵀx. A banded root needs scratch for two padded vectors."""
     if metric.diagonal:
         _scale(x, metric.table[0], out)
     else:
         action = Action.ROOT_TRANSPOSED if transpose else Action.ROOT
-        _call(metric.routine, (metric, action.value, 0.0, 0.0, x, out, out))
+        _call(metric.routine, (metric, action.value, 0.0, 0.0, x, out, scratch))
 
 
 @lean
@@ -104,11 +105,23 @@ def _divide(spectrum: Vector, curvature: float, ridge: float, x: Vector, out: Ve
 
 
 @lean
-def _apply_band(metric: Metric, x: Vector, out: Vector) -> None:
-    """out = Σ^½x."""
-    for j in range(x.size):
-        first, last = max(j - metric.band, 0), j + metric.band + 1
-        out[j] = dot(x[first:last], metric.root[j, first:])
+def _window_start(row: int, band: int, width: int, p: int) -> int:
+    """The first column that the table keeps for the block of rows from `row`."""
+    return min(max(row - band, 0), padded(p) - width)
+
+
+@lean
+def _apply_band(metric: Metric, x: Vector, out: Vector, scratch: Vector) -> None:
+    """out = Σ^½x, from a table of the root's rows near its diagonal."""
+    size, width = metric.table.shape
+    assign(scratch[: x.size], 1.0, x)
+    fill(scratch[x.size : size], 0.0)
+    for row in range(0, size, LANES):
+        first = _window_start(row, metric.band, width, x.size)
+        row_dots(
+            metric.table[row : row + LANES], scratch[first : first + width], scratch[size + row :]
+        )
+    assign(out, 1.0, scratch[size:])
 
 
 @lean
@@ -148,7 +161,7 @@ def _autoregressive(
     if action == Action.PRECONDITION.value:
         _whiten_twice(rho, curvature, ridge, x, out, scratch)
     elif action <= Action.ROOT_TRANSPOSED.value and metric.root.size:
-        _apply_band(metric, x, out)
+        _apply_band(metric, x, out, scratch)
     elif action == Action.ROOT.value:
         assign(out, innovation, x)
         out[0] = x[0]
@@ -181,7 +194,7 @@ def _general(
     elif action == Action.MULTIPLY.value:
         multiply(Matrix(metric.table[: x.size], False), 1.0, x, out)
     else:
-        _apply_band(metric, x, out)
+        multiply(Matrix(metric.root, False), 1.0, x, out)
     return dot(out, out) if action == Action.SQUARED_NORM.value else 0.0
 
 
@@ -195,23 +208,25 @@ def diagonal_metric(variances: Vector) -> Metric:
 def correlated_metric(covariance: Covariance, symmetric: bool) -> Metric:
     """A Σ that is not diagonal. Only Gaussian entries have the same law under every root."""
     spectrum = np.array(covariance.eigenvalues)
-    recursive = isinstance(covariance, AR1)
-    root, band = (_NOTHING, 0) if recursive and not symmetric else _banded_root(covariance)
-    if isinstance(covariance, AR1):
-        return Metric(
-            _autoregressive.address, False, covariance.rho, band, spectrum, _NOTHING, root
-        )
-    table = np.ascontiguousarray(
-        np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
-    )
-    return Metric(_general.address, False, 0.0, band, spectrum, table, root)
+    if not isinstance(covariance, AR1):
+        table = np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
+        root = np.ascontiguousarray(covariance.symmetric_root())
+        return Metric(_general.address, False, 0.0, 0, spectrum, np.ascontiguousarray(table), root)
+    band, table, root = _banded_root(covariance) if symmetric else (0, _NOTHING, _NOTHING)
+    return Metric(_autoregressive.address, False, covariance.rho, band, spectrum, table, root)
 
 
-def _banded_root(covariance: Covariance) -> tuple[Table, int]:
-    """Σ^½ without the diagonals that lie below its own rounding error."""
-    root = covariance.symmetric_root()
+def _banded_root(covariance: Covariance) -> tuple[int, Table, Table]:
+    """The band of Σ^½ that stands above its rounding error, as `_apply_band` reads it and whole."""
+    p, root = covariance.p, np.ascontiguousarray(covariance.symmetric_root())
     negligible = 1e-12 * root.diagonal().min()
-    band = covariance.p - 1
+    band = p - 1
     while band and np.abs(root.diagonal(band)).max() < negligible:
         band -= 1
-    return np.ascontiguousarray(np.triu(np.tril(root, band), -band)), band
+    table = aligned((padded(p), min(padded(2 * band + LANES), padded(p))))
+    table[:] = 0
+    for row in range(0, p, LANES):
+        first = _window_start(row, band, table.shape[1], p)
+        block = root[row : row + LANES, first : first + table.shape[1]]
+        table[row : row + len(block), : block.shape[1]] = block
+    return band, table, root

@@ -4,27 +4,33 @@ Coefficient vectors need room for three entries past the last row.
 """
 
 from fastsim.jit.compiler import lean, ordered
-from fastsim.jit.simd import fma, lanes, load, prefetch, splat, store, totals
+from fastsim.jit.simd import fma, lanes, load, splat, store, totals
 from fastsim.jit.vectors import Table, Vector
 
-Four = tuple[float, float, float, float]
+Four = tuple[Vector, Vector, Vector, Vector]
 
 
 @ordered
-def _four_rows(rows: Table, first: int) -> tuple[Vector, Vector, Vector, Vector]:
-    """The last row stands in for those past the end."""
-    last = rows.shape[0] - 1
-    return (
-        rows[first],
-        rows[min(first + 1, last)],
-        rows[min(first + 2, last)],
-        rows[min(first + 3, last)],
-    )
+def _four_places(first: int, stop: int) -> tuple[int, int, int, int]:
+    """The last place stands in for those past the end."""
+    return first, min(first + 1, stop - 1), min(first + 2, stop - 1), min(first + 3, stop - 1)
 
 
 @ordered
-def _dot_four(rows: Table, first: int, x: Vector) -> Four:
-    a, b, c, d = _four_rows(rows, first)
+def _next_four(rows: Table, first: int, stop: int) -> Four:
+    a, b, c, d = _four_places(first, stop)
+    return rows[a], rows[b], rows[c], rows[d]
+
+
+@ordered
+def _listed_four(rows: Table, listed: Vector, first: int) -> Four:
+    a, b, c, d = _four_places(first, listed.size)
+    return rows[listed[a]], rows[listed[b]], rows[listed[c]], rows[listed[d]]
+
+
+@ordered
+def _dot_four(four: Four, x: Vector) -> tuple[float, float, float, float]:
+    a, b, c, d = four
     sum_a = sum_b = sum_c = sum_d = splat(x, 0.0)
     for i in range(0, x.size, lanes(x)):
         part = load(x, i)
@@ -34,17 +40,13 @@ def _dot_four(rows: Table, first: int, x: Vector) -> Four:
 
 
 @ordered
-def _add_four(rows: Table, first: int, weights: Vector, out: Vector, ahead: int) -> None:
-    a, b, c, d = _four_rows(rows, first)
-    left = rows.shape[0] - first
+def _add_four(four: Four, weights: Vector, first: int, stop: int, out: Vector) -> None:
+    a, b, c, d = four
     weight_a = splat(out, weights[first])
-    weight_b = splat(out, weights[first + 1] if left > 1 else 0.0)
-    weight_c = splat(out, weights[first + 2] if left > 2 else 0.0)
-    weight_d = splat(out, weights[first + 3] if left > 3 else 0.0)
+    weight_b = splat(out, weights[first + 1] if first + 1 < stop else 0.0)
+    weight_c = splat(out, weights[first + 2] if first + 2 < stop else 0.0)
+    weight_d = splat(out, weights[first + 3] if first + 3 < stop else 0.0)
     for i in range(0, out.size, lanes(out)):
-        if ahead:
-            for row in (a, b, c, d):
-                prefetch(row, ahead + i)
         part = fma(load(b, i), weight_b, fma(load(a, i), weight_a, load(out, i)))
         store(out, i, fma(load(d, i), weight_d, fma(load(c, i), weight_c, part)))
 
@@ -52,22 +54,29 @@ def _add_four(rows: Table, first: int, weights: Vector, out: Vector, ahead: int)
 @lean
 def row_dots(rows: Table, x: Vector, out: Vector) -> None:
     """out = rows·x."""
-    for j in range(0, rows.shape[0], 4):
-        out[j], out[j + 1], out[j + 2], out[j + 3] = _dot_four(rows, j, x)
+    for j in range(0, len(rows), 4):
+        out[j], out[j + 1], out[j + 2], out[j + 3] = _dot_four(_next_four(rows, j, len(rows)), x)
 
 
 @lean
 def add_rows(rows: Table, weights: Vector, out: Vector) -> None:
     """out += rowsᵀ·weights."""
-    for j in range(0, rows.shape[0], 4):
-        _add_four(rows, j, weights, out, 0)
+    for j in range(0, len(rows), 4):
+        _add_four(_next_four(rows, j, len(rows)), weights, j, len(rows), out)
 
 
 @lean
-def add_panel(rows: Table, weights: Vector, out: Vector) -> None:
-    """`add_rows` for rows that are in the cache, while fetching as many again that follow them."""
-    for j in range(0, rows.shape[0], 4):
-        _add_four(rows, j, weights, out, rows.size)
+def listed_dots(rows: Table, listed: Vector, x: Vector, out: Vector) -> None:
+    """out = rows[listed]·x."""
+    for j in range(0, listed.size, 4):
+        out[j], out[j + 1], out[j + 2], out[j + 3] = _dot_four(_listed_four(rows, listed, j), x)
+
+
+@lean
+def add_listed(rows: Table, listed: Vector, weights: Vector, out: Vector) -> None:
+    """out += rows[listed]ᵀ·weights."""
+    for j in range(0, listed.size, 4):
+        _add_four(_listed_four(rows, listed, j), weights, j, listed.size, out)
 
 
 @lean
@@ -77,20 +86,21 @@ def constrain(rows: Table, targets: Vector, x: Vector) -> None:
     Each four rows are used twice while they are still in the nearest cache. The last go first: a
     solver's query lies mostly along them, and the earlier ones then remove their rounding error.
     """
-    for stop in range(rows.shape[0], 0, -4):
+    for stop in range(len(rows), 0, -4):
         first = max(stop - 4, 0)
-        dots = _dot_four(rows[:stop], first, x)
+        four = _next_four(rows, first, stop)
+        dots = _dot_four(four, x)
         for k in range(4):
             targets[first + k] -= dots[k] if first + k < stop else 0.0
-        _add_four(rows[:stop], first, targets, x, 0)
+        _add_four(four, targets, first, stop, x)
 
 
 @lean
-def rescale(out: Vector, factor: float, x: Vector) -> None:
-    """out = factor·x, for padded vectors of one type."""
+def rescale(x: Vector, factor: float) -> None:
+    """x *= factor, for a padded vector."""
     weight, zero = splat(x, factor), splat(x, 0.0)
-    for i in range(0, out.size, lanes(x)):
-        store(out, i, fma(load(x, i), weight, zero))
+    for i in range(0, x.size, lanes(x)):
+        store(x, i, fma(load(x, i), weight, zero))
 
 
 @lean

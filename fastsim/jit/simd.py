@@ -76,20 +76,6 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Start bringing array[index] towards the processor. The index need not be valid."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
-        int32 = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, int32(0), int32(2), int32(1)])  # read, second level, data
-
-    return types.void(array, types.intp), generate
-
-
-@intrinsic
 def store(typing_context: Any, array: Any, index: Any, register: Any) -> Any:
     """Write a register from array[index] on."""
 

@@ -19,6 +19,20 @@ class Power(Loss):
         size = max(abs(residual), 1e-100)  # unbounded at zero
         return (self.exponent - 1) * self.score(size) / size
 
+    def prox(self, point: float, step: float) -> float:
+        """Newton's method in log x, where the equation is convex and nearly linear."""
+        if point == 0 or step == 0:
+            return point
+        power, target, weight = self.exponent - 1, math.log(abs(point)), math.log(step)
+        size = min(target, (target - weight) / power)
+        for _ in range(100):
+            own, pulled = math.exp(size - target), math.exp(weight + power * size - target)
+            move = math.log(own + pulled) * (own + pulled) / (own + power * pulled)
+            size -= move
+            if not abs(move) > 1e-8:
+                break
+        return math.copysign(math.exp(size), point)
+
     def check(self) -> None:
         if not 1 < self.exponent <= 2:
             raise InputError(

@@ -6,59 +6,60 @@ costs a little speed and changes no result.
 
 import math
 
-from fastsim.solvers.catalogue import SOLVERS, implementation, is_linear_system
+from fastsim.model.covariance import Diagonal
+from fastsim.simulate.difficulty import difficulty, is_sharp
+from fastsim.solvers.catalogue import SMALL_SET, SOLVERS, implementation, is_linear_system
 from fastsim.study import Cell
 
 # Seconds for: an entry of Z drawn; written out in float64; and read in a product, from the
 # processor's cache and from beyond it.
-DRAWN, WRITTEN, CACHED, UNCACHED = 1.0e-9, 2.0e-9, 0.07e-9, 0.17e-9
+DRAWN, WRITTEN, CACHED, UNCACHED = 0.7e-9, 2.0e-9, 0.045e-9, 0.15e-9
 CACHE_ENTRIES = 300_000
 # Seconds for a multiply-add in a large matrix product, and for the calls around any step.
 MULTIPLY_ADD, STEP = 0.04e-9, 0.7e-6
 # Seconds of an iteration's vector arithmetic, for each row and column.
-VECTOR_WORK = {"cg": 2.5e-9, "amp": 4e-9}
+VECTOR_WORK = 2.5e-9
+# And of a row's transcendental functions, under conjugate gradients and message passing.
+ROW_WORK = {"logcosh": (50e-9, 200e-9), "power": (60e-9, 150e-9)}
 
 
 def seconds(cell: Cell, engine: str, solver: str, tol: float) -> float:
     """One fit, with its draw."""
-    n, p = cell.n, cell.p
     if SOLVERS[solver].needs_matrix:
         return _matrix_seconds(cell, solver)
-    steps = iterations(cell, solver, tol)
-    vectors = steps * (STEP + VECTOR_WORK[solver] * (n + p))
-    if engine == "dense":
-        return vectors + n * p * (DRAWN + 2 * steps * _entry_seconds(n * p))
-    known = steps * (n + p)
-    return vectors + known * (DRAWN + 3 * steps * _entry_seconds(2 * known)) + steps * STEP
+    return _first_order_seconds(cell, engine, solver, iterations(cell, solver, tol))
 
 
 def iterations(cell: Cell, solver: str, tol: float) -> float:
-    """Of a first-order solver, whose error falls by √(free coefficients/curved rows) at each."""
-    l1, l2, _ = cell.shrinkage
-    curvature = _curvature(cell)
-    free = cell.p * (0.5 if l1 > 0 else 1.0) * (curvature / (curvature + l2)) ** 2
-    rows = cell.n * min(1.0, curvature + (free / cell.n if l2 == 0 else 0.3))
-    ratio = min(free / rows, rows / max(free, 1e-9))
-    if l1 > 0 or l2 > 0:
-        ratio = min(ratio, 0.8)
-    steps = 2 + 2 * math.log(tol) / math.log(min(max(ratio, 1e-9), 0.999))
-    return steps * (1.3 if solver == "amp" else 1.0) * (2.0 if cell.loss.kinked else 1.0)
+    """Of a first-order solver."""
+    contraction = max(difficulty(cell).contraction, 1e-9)
+    steps = 1.5 + 2 * math.log(tol) / math.log(contraction)
+    if solver == "amp":
+        # It leans on the law of large numbers, and is damped where that is slow to hold.
+        return steps * (1.2 + 10 * contraction / min(cell.n, 2 * cell.p) / (1 - contraction))
+    if cell.loss.name == "squared":
+        return min(steps, 1.5 * min(cell.n, cell.p) + 3)
+    return (
+        steps
+        * (20 if is_sharp(cell.loss) and cell.loss.growth < 1.55 else 1)
+        / (1 - contraction) ** 0.15
+    )
 
 
-def affordable_steps(cell: Cell, engine: str, rescuer: str) -> int:
+def affordable_steps(cell: Cell, engine: str, solver: str, rescuer: str) -> int:
     """The first-order iterations that cost about as much as handing the fit over would."""
-    n, p, budget = cell.n, cell.p, 1.5 * _matrix_seconds(cell, rescuer)
-    step = STEP + VECTOR_WORK["cg"] * (n + p)
-    if engine == "dense":
-        return 30 + int(budget / (step + 2 * n * p * _entry_seconds(n * p)))
-    return 30 + int(min(budget / step, math.sqrt(budget / (3 * (n + p) * CACHED))))
+    budget, steps = 1.5 * _matrix_seconds(cell, rescuer), 40
+    while steps < 5000 and _first_order_seconds(cell, engine, solver, steps) < budget:
+        steps += steps // 2
+    return steps
 
 
 def prefers_descent(cell: Cell) -> bool:
     """Whether coordinate descent is worth a turn before IRLS."""
-    if cell.loss.kinked or is_linear_system(cell.loss, cell.shrinkage):
+    if is_sharp(cell.loss) or is_linear_system(cell.loss, cell.shrinkage):
         return False
-    return (cell.shrinkage.l1 > 0 or cell.p <= cell.n) and _curvature(cell) > 0.1
+    smooth_enough = difficulty(cell).contraction < 0.9 or cell.loss.name == "squared"
+    return smooth_enough and (cell.shrinkage.l1 > 0 or cell.p <= cell.n)
 
 
 def matrix_bytes(cell: Cell, solvers: list[str]) -> int:
@@ -67,10 +68,24 @@ def matrix_bytes(cell: Cell, solvers: list[str]) -> int:
     return 8 * (cell.n * cell.p + max(need.memory for need in needs)) if needs else 0
 
 
-def _curvature(cell: Cell) -> float:
-    """The slope of the score across the noise's typical size."""
-    size = 1.5 * cell.scale + 1.0
-    return min(1.0, (cell.loss.score(size) - cell.loss.score(-size)) / (2 * size) + 1e-12)
+def _first_order_seconds(cell: Cell, engine: str, solver: str, steps: float) -> float:
+    n, p = cell.n, cell.p
+    recursions = 0.0 if engine == "lazy" else 1.0
+    if cell.shrinkage.l1 > 0:
+        rho = abs(cell.settings.get("rho") or 0.0)
+        recursions = 2 + 3 * rho / (1 - rho)
+    correlated = not isinstance(cell.covariance, Diagonal)
+    step = STEP + VECTOR_WORK * (n + p) + correlated * recursions * (STEP / 5 + VECTOR_WORK * p)
+    step += n * ROW_WORK.get(cell.loss.name, (0.0, 0.0))[solver == "amp"]
+    if engine == "lazy":
+        known = min(steps, 1.3 * min(n, p)) * (n + p)
+        return steps * (step + 3 * known * _entry_seconds(2 * known)) + known * DRAWN
+    large = n * p > CACHE_ENTRIES
+    curved = min(1.0, difficulty(cell).curved_rows + 4 / steps + 0.05)
+    passes = 1.3 * curved if large and solver == "amp" else 1 + curved
+    rough = solver == "amp" and cell.entries != "student_t"
+    compact = 1.0 if not large else 0.4 if cell.entries == "rademacher" else 0.6 if rough else 1.0
+    return steps * (step + passes * compact * n * p * _entry_seconds(n * p)) + n * p * DRAWN
 
 
 def _entry_seconds(entries: float) -> float:
@@ -80,13 +95,19 @@ def _entry_seconds(entries: float) -> float:
 def _matrix_seconds(cell: Cell, solver: str) -> float:
     n, p = cell.n, cell.p
     short, long = min(n, p), max(n, p)
-    system = short * short * (long / 2 + short / 3) * MULTIPLY_ADD + n * p * 1e-9 + 6 * STEP
+    if solver == "cd" and not cell.loss.kinked:
+        short, long = min(p, 1.5 * difficulty(cell).free_columns * p + SMALL_SET), n
+    system = short * short * (long / 2 + short / 3) * MULTIPLY_ADD + n * p * 1e-9 + 4 * STEP
     if is_linear_system(cell.loss, cell.shrinkage):
         systems = 1.0 if solver == "irls" else 3.0
     elif solver == "irls":
-        systems = 20.0 if cell.loss.kinked or cell.shrinkage.l1 > 0 else 12.0
-    elif cell.loss.kinked:
-        systems = 30.0
+        systems = 18.0 if cell.loss.kinked or cell.shrinkage.l1 > 0 else 12.0
+        system += 20e-9 * (n + p)
+    elif not prefers_descent(cell):
+        systems = 100.0
     else:
-        systems = 2.0 if cell.loss.name == "squared" else 6.0 if prefers_descent(cell) else 40.0
+        systems = (2.0 if cell.loss.name == "squared" else 6.0) / (
+            1 - difficulty(cell).contraction
+        ) ** 0.3
+        systems *= 1 if cell.shrinkage.group_size == 1 else 3
     return n * p * (DRAWN + WRITTEN) + systems * system

@@ -68,4 +68,4 @@ def _working_bytes(cell: Cell, route: Route, rungs: list[Rung]) -> float:
             cell, route
         )
     written = route.precision == "float64" or SOLVERS[route.solver].needs_matrix
-    return vectors + 4 * cell.n * cell.p + written * costs.matrix_bytes(cell, [route.solver])
+    return vectors + 6 * cell.n * cell.p + written * costs.matrix_bytes(cell, [route.solver])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsim.designs.completion import complete
-from fastsim.designs.design import Design, draw_afresh
+from fastsim.designs.design import Design, draw_afresh, written_out
 from fastsim.jit.compiler import lean, lean_kernel
 from fastsim.jit.system import clock
 from fastsim.jit.vectors import Table, Vector, assign, combine, dot, fill
@@ -135,20 +135,14 @@ def _climb(script: Script, index: int, bench: Bench) -> int:
         if status == NON_FINITE or not work.progress[SQUARED_ERROR] < 1e30 * (1 + task.scale**2):
             fill(work.coef, 0.0)
             measure(drawn.metric, truth, work)
-        routine, panel, rounding, limit = (
-            drawn.routine,
-            drawn.panel,
-            script.rounding,
-            rung.step_limit,
-        )
+        design, rounding, limit = drawn, script.rounding, rung.step_limit
         # Once a lazy design is filled in, it has nothing more to reveal.
         if rung.explicit or (lazy and bench.state[WRITTEN]):
             _write_out(bench)
-            routine, panel, rounding = bench.explicit, drawn.n, 0.0
+            design, rounding = written_out(drawn, bench.explicit), 0.0
         elif lazy:
             known = max(drawn.draw.revealed[0], drawn.draw.revealed[1])
             limit = min(limit, drawn.draw.capacity - known - 2)
-        design = Design(routine, drawn.n, drawn.p, panel, drawn.metric, drawn.matrix, drawn.draw)
         goal = Goal(task.distance, script.tol, rounding, limit, rung.hasty, True)
         problem = Problem(design, loss, shrinkage, truth, bench.noise, goal)
         status = solve(rung.solver, (problem, work)) if limit > 0 else STEP_LIMIT

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastsim.errors import InputError
 from fastsim.model.covariance import Matrix
 from fastsim.simulate import costs
-from fastsim.solvers.catalogue import SOLVERS, serving
+from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, serving
 from fastsim.study import Cell, Study
 
 # Products in float32 are good to about 1e-7, which a tighter `tol` leaves no room for.
@@ -52,12 +52,15 @@ def ladder(cell: Cell, route: Route) -> list[Rung]:
         rescuers = []
     hasty = cell.solver == "auto" and bool(rescuers)
     limit = SOLVERS[route.solver].step_limit
-    if hasty and not SOLVERS[route.solver].needs_matrix:
-        limit = min(limit, costs.affordable_steps(cell, route.engine, rescuers[0]))
-    rest = [
-        Rung(name, 25 if name == "cd" else SOLVERS[name].step_limit, False) for name in rescuers
+    if hasty and route.solver == "cd":
+        limit = DESCENT_TRIAL
+    elif hasty:
+        limit = min(limit, costs.affordable_steps(cell, route.engine, route.solver, rescuers[0]))
+    limits = {"cd": DESCENT_TRIAL, "irls": SOLVERS["irls"].step_limit}
+    return [
+        Rung(route.solver, limit, hasty),
+        *(Rung(name, limits[name], False) for name in rescuers),
     ]
-    return [Rung(route.solver, limit, hasty), *rest]
 
 
 def _solvers(cell: Cell, engine: str) -> list[str]:

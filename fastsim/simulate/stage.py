@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.designs import completion
-from fastsim.designs.dense import DENSE, dense_draw, panel_rows, storage_of
+from fastsim.designs.dense import DENSE, dense_draw, storage_of
 from fastsim.designs.design import Design, explicit
 from fastsim.designs.lazy import LAZY, lazy_draw
 from fastsim.designs.metric import Metric, correlated_metric, diagonal_metric
@@ -94,17 +94,16 @@ class Stage:
         n, p, lazy = setting.n, setting.covariance.p, setting.engine == "lazy"
         if lazy:
             routine, filler = LAZY[setting.precision], completion.COMPLETE_LAZY[setting.precision]
-            draw, panel = lazy_draw(n, p, setting.capacity, setting.precision), n
+            draw = lazy_draw(n, p, setting.capacity, setting.precision)
         else:
-            storage = storage_of(setting.entries)
-            routine, filler = DENSE[storage], completion.COMPLETE_DENSE[storage]
+            storage = storage_of(n, p, setting.entries)
+            routine, filler = DENSE[storage], completion.COMPLETE_DENSE[storage.exact]
             draw = dense_draw(n, p, setting.entries, setting.entries_df)
-            panel = panel_rows(n, p, setting.entries)
         written = write_out or bool(self.script(equipped).rungs["explicit"].any())
         matrix = as_matrix(aligned((n, p) if written else (0, 0)))
         trace_length = study.trace_length if "trace" in study.record else 0
         return Bench(
-            design=Design(routine.address, n, p, panel, self._metric, matrix, draw),
+            design=Design(routine.address, n, p, self._metric, matrix, draw),
             work=new_work(n, p, self._memory[equipped], trace_length, cancelled),
             completion=filler.address if written else 0,
             explicit=explicit.address if written else 0,

@@ -27,6 +27,9 @@ def is_linear_system(loss: Loss, shrinkage: Shrinkage) -> bool:
     return isinstance(loss, Squared) and shrinkage.l1 == 0
 
 
+# The iterations that coordinate descent gets when it was not asked for by name.
+DESCENT_TRIAL = 25
+
 SOLVERS = {
     "cg": Solver(lambda loss, r: not loss.kinked and r.l1 == 0, False, 5000),
     "amp": Solver(lambda loss, r: not is_linear_program(loss, r), False, 5000),

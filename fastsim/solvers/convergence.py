@@ -88,5 +88,9 @@ def judge(goal: Goal, work: Work, step: int, estimate: Estimate) -> int:
     if spoilt and distance <= rounding:
         return STALLED
     steps_left = goal.step_limit - step
-    hopeless = goal.hasty and step >= 8 and distance * rate ** (1.5 * steps_left) > allowed
+    hopeless = (
+        goal.hasty
+        and step >= max(8, goal.step_limit // 16)
+        and distance * rate ** (1.5 * steps_left) > allowed
+    )
     return STEP_LIMIT if steps_left <= 0 or hopeless or work.cancelled[0] else RUNNING

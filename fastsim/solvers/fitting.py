@@ -16,7 +16,7 @@ from fastsim.losses.checks import check_loss
 from fastsim.losses.compiled import compile_loss
 from fastsim.penalties import Penalty, Shrinkage, shrinkage_of
 from fastsim.solvers import on_arrays
-from fastsim.solvers.catalogue import SOLVERS, implementation, serving
+from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, implementation, serving
 from fastsim.status import Status
 
 
@@ -103,7 +103,7 @@ def _fastest(
     if "cg" in able and shrinkage.l2 > 0 and side > (400 if isinstance(loss, Squared) else 30):
         return [("cg", 10 + side // (40 if isinstance(loss, Squared) else 5))]
     if "cd" in able and not loss.kinked and (shrinkage.l1 > 0 or not isinstance(loss, Squared)):
-        return [("cd", 25)] if shrinkage.l1 > 0 or p <= n else []
+        return [("cd", DESCENT_TRIAL)] if shrinkage.l1 > 0 or p <= n else []
     return []
 
 

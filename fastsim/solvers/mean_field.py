@@ -22,6 +22,8 @@ class Response(NamedTuple):
 @lean
 def penalty_response(spectrum: Vector, curvature: float, ridge: float, rows: float) -> Response:
     """How far the fit moves per unit of gradient; `rows` is n over the share of free directions."""
+    if ridge == 0:
+        return Response(spectrum.size / (rows * curvature), spectrum.size / (rows * curvature**2))
     total = squares = 0.0
     for j in range(spectrum.size):
         move = spectrum[j] / (curvature * spectrum[j] + ridge)

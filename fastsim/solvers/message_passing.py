@@ -6,7 +6,7 @@ sizes, its fixed point is the exact minimiser; they decide only how soon it gets
 
 import math
 
-from fastsim.designs.design import multiply, multiply_transposed
+from fastsim.designs.design import multiply_panel, multiply_panel_transposed, multiply_transposed
 from fastsim.designs.metric import Metric, apply_covariance, precondition, squared_norm
 from fastsim.jit.compiler import lean
 from fastsim.jit.vectors import (
@@ -24,6 +24,7 @@ from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
 from fastsim.solvers.convergence import (
+    CONVERGED,
     PROX_STEP,
     RUNNING,
     SQUARED_ERROR,
@@ -33,6 +34,7 @@ from fastsim.solvers.convergence import (
 )
 from fastsim.solvers.mean_field import amplification, contraction, penalty_response
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
+from fastsim.solvers.screening import Screen, set_screen, travel, wake_all
 from fastsim.solvers.shrinkage import shrink_group, soft_threshold
 
 PATIENCE = 8
@@ -42,15 +44,24 @@ PATIENCE = 8
 def _prox_gradient(
     shrinkage: Shrinkage, curvature: float, bounds: Vector, push: Vector, start: Vector, out: Vector
 ) -> None:
-    """out = the penalty's prox at start + push/(curvature·bounds), in that diagonal metric."""
+    """out = the penalty's prox at start + push/(curvature·bounds); one bound may serve for all."""
     l1, l2, group_size = shrinkage
+    if group_size == 1 and bounds.size == 1:
+        weight = curvature * bounds[0]
+        inverse = 1 / (weight + l2)
+        for j in range(out.size):
+            out[j] = soft_threshold(weight * start[j] + push[j], l1) * inverse
+        return
     if group_size == 1:
         for j in range(out.size):
             weight = curvature * bounds[j]
             out[j] = soft_threshold(weight * start[j] + push[j], l1) / (weight + l2)
         return
     for first in range(0, out.size, group_size):
-        group, weight = out[first : first + group_size], curvature * bounds[first]
+        group, weight = (
+            out[first : first + group_size],
+            curvature * bounds[min(first, bounds.size - 1)],
+        )
         combine(group, weight, start[first:], 1.0, push[first:])
         shrink_group(group, l1)
         assign(group, 1 / (weight + l2), group)
@@ -84,7 +95,7 @@ def _penalty_step(
     `vectors` holds the pull, the bounds on Σ and the answer d, then scratch.
     """
     p = coef.size
-    pull, bounds, change = vectors[0, :p], vectors[1, :p], vectors[2, :p]
+    pull, bounds, change = vectors[0, :p], vectors[1, : p if metric.diagonal else 1], vectors[2, :p]
     push, ahead, point = vectors[3, :p], vectors[4, :p], vectors[5, :p]
     if shrinkage.l1 == 0:
         combine(push, 1.0, pull, -shrinkage.l2, coef)
@@ -97,7 +108,7 @@ def _penalty_step(
     root = math.sqrt(condition)
     momentum = (root - 1) / (root + 1)
     assign(ahead, 1 + momentum, change)
-    for _ in range(round(min(2.5 * (root - 1), 200))):
+    for _ in range(round(min(2.7 * (root - 1), 200))):
         apply_covariance(metric, ahead, push)
         for j in range(p):
             push[j] = pull[j] - curvature * push[j]
@@ -126,24 +137,40 @@ def _free_share(shrinkage: Shrinkage, weight: float, coef: Vector) -> float:
 
 
 @lean
-def _move_rows(
-    residual: Vector, length: float, fitted: Vector, prox_step: float, score: Vector, point: Vector
-) -> None:
-    """Take a step off the residuals, and find the points at which the loss's prox is wanted."""
-    for i in range(residual.size):
-        residual[i] -= length * fitted[i]
-        point[i] = residual[i] + prox_step * score[i]
+def _row_step(
+    problem: Problem,
+    change: Vector,
+    length: float,
+    prox_step: float,
+    awake: Vector,
+    rows: Table,
+    out: Vector,
+) -> tuple[float, float, float]:
+    """Take a step off the residuals, step the scores, and put Xᵀ of their change in `out`.
 
-
-@lean
-def _move_scores(score: Vector, length: float, latest: Vector) -> float:
-    """Step towards the latest scores, leaving the change in their place; return its squared norm."""
-    squares = 0.0
-    for i in range(score.size):
-        latest[i] = change = length * (latest[i] - score[i])
-        score[i] += change
-        squares += change * change
-    return squares
+    Returns the sums of the envelope's slope, its square, and the squared change in the scores.
+    """
+    design, n = problem.design, problem.design.n
+    slopes = squared_slopes = moved = 0.0
+    for first in range(0, n, design.draw.panel):
+        size = min(design.draw.panel, n - first)
+        residual, score = rows[0, first : first + size], rows[1, first : first + size]
+        fitted, point, latest = rows[2, :size], rows[3, :size], rows[4, :size]
+        assign(fitted, 1.0, awake[first:])
+        multiply_panel(design, change, fitted, first)
+        for i in range(size):
+            residual[i] -= length * fitted[i]
+            point[i] = residual[i] + prox_step * score[i]
+        sums = apply(problem.loss, Loop.ENVELOPE, point, prox_step, latest, fitted)
+        slopes, squared_slopes = slopes + sums[0], squared_slopes + sums[1]
+        for i in range(size):
+            gap = latest[i] - score[i]
+            # A score that differs only by rounding stays put, so that its row can be skipped.
+            latest[i] = step = length * gap if abs(gap) > 1e-13 * abs(score[i]) else 0 * gap
+            score[i] += step
+            moved += step * step
+        multiply_panel_transposed(design, latest, out, first)
+    return slopes, squared_slopes, moved
 
 
 @SOLVER.routine
@@ -152,16 +179,17 @@ def message_passing(problem: Problem, work: Work) -> int:
     design, loss, goal, coef = problem.design, problem.loss, problem.goal, work.coef
     n, p, metric, shrinkage = design.n, design.p, design.metric, problem.shrinkage
     rows, columns = work.rows, work.columns
-    residual, score, point = rows[0, :n], rows[1, :n], rows[2, :n]
-    score_change, image = rows[3, :n], rows[4, :n]
+    residual, score = rows[0, :n], rows[1, :n]
     pull, bounds, change, scratch = columns[0, :p], columns[1, :p], columns[2, :p], columns[6, :p]
+    screen, move = Screen(rows[5, :n], columns[7, :p], rows[6, :n]), columns[8, :p]
 
     compute_residual(problem, coef, scratch, residual)
     condition = _set_bounds(metric, shrinkage.group_size, bounds) if shrinkage.l1 > 0 else 1.0
     fill(scratch, 1 / p)
     variance = dot(scratch, metric.spectrum)
     fill(pull, 0.0)
-    fill(image, 0.0)
+    fill(change, 0.0)
+    fill(screen.awake, 1.0)
     prox_step = work.progress[PROX_STEP]
     if prox_step > 0:
         multiply_transposed(design, score, scratch)
@@ -169,21 +197,17 @@ def message_passing(problem: Problem, work: Work) -> int:
     else:
         fill(score, 0.0)
         prox_step = typical_size(residual) if loss.kinked else 1e-30
-    travelled, score_travel = work.progress[SQUARED_ERROR], dot(score, score) / n
-    step, damping, restraint, checkpoint = 0, 1.0, 1.0, math.inf
+    # Rounding comes from the exact products that began the fit, and from the steps since.
+    begun, first_scores = work.progress[SQUARED_ERROR], dot(score, score) / n
+    travelled = score_travel = 0.0
+    step, damping, restraint, checkpoint, usual_rate = 0, 1.0, 1.0, math.inf, 0.0
+    # The distance for which rows were last screened; only a large drawn X gains by it.
+    screened_at, followed = math.inf if design.draw.panel < n and not loss.quadratic else 0.0, n
     while True:
         step += 1
-        slopes = squared_slopes = moved = 0.0
-        for first in range(0, n, design.panel):
-            panel = slice(first, min(first + design.panel, n))
-            fitted, latest = image[: panel.stop - first], score_change[: panel.stop - first]
-            if step > 1:
-                multiply(design, change, fitted, first)
-            _move_rows(residual[panel], damping, fitted, prox_step, score[panel], point)
-            sums = apply(loss, Loop.ENVELOPE, point[: fitted.size], prox_step, latest, rows[5])
-            slopes, squared_slopes = slopes + sums[0], squared_slopes + sums[1]
-            moved += _move_scores(score[panel], damping, latest) / n
-            multiply_transposed(design, latest, scratch, first)
+        slopes, squared_slopes, moved = _row_step(
+            problem, change, damping, prox_step, screen.awake, rows, scratch
+        )
         add(pull, 1 / n, scratch)
 
         # With no residual where the loss is curved, the step is sized as if there were one.
@@ -196,12 +220,31 @@ def message_passing(problem: Problem, work: Work) -> int:
 
         stride = squared_norm(metric, change, scratch)
         travelled += stride
-        score_travel += moved
+        score_travel += moved / n
         # The score lags the residual by prox_step·score_change, which the fit has yet to answer.
-        lag = moved * (prox_step * max(rate, 0.1)) ** 2
+        lag = moved / n * (prox_step * max(rate, 0.1)) ** 2
         distance = 2 / restraint**2 * math.sqrt(stride + lag) * amplification(rate)
-        rounding = goal.rounding * math.sqrt(travelled + response.gain * score_travel)
-        status = judge(goal, work, step, Estimate(distance, rounding, rate))
+        rounding = goal.rounding * math.sqrt(begun + response.gain * first_scores)
+        rounding += (goal.rounding + design.draw.roughness) * math.sqrt(
+            travelled + response.gain * score_travel
+        )
+        usual_rate += (rate - usual_rate) * (0.5 if step < PATIENCE else 0.05)
+        status = judge(goal, work, step, Estimate(distance, rounding, usual_rate))
+
+        arriving, asleep = status == CONVERGED, followed < n
+        strayed = asleep and travel(problem, screen, coef, move, scratch) > screened_at
+        idle = followed * squared_slopes > 1.2 * slopes * slopes
+        if (arriving and asleep) or strayed or (idle and distance < screened_at / 4):
+            if asleep:
+                wake_all(problem, screen, move, residual)
+                status = RUNNING if arriving else status
+            screened_at = 0.0 if arriving else distance
+            followed = (
+                n
+                if arriving
+                else set_screen(problem, screen, coef, residual, score, distance, rows[7:])
+            )
+
         # Slow problems run near the edge of stability, where a finite X needs shorter steps, and
         # shorter again whenever a stretch of them has brought the fit no nearer.
         if step % PATIENCE == 0:

@@ -98,9 +98,9 @@ def _solve(
     indices = np.empty(2 * max(n, p), np.int64)
     none, no_table = numbers[:0], rows[:0]
     metric = Metric(0, True, 0.0, 0, columns[0, :p], no_table, no_table)
-    draw = Draw(0, 0.0, 0, np.empty(0, np.uint64), indices, none, none, no_table)
+    draw = Draw(0, 0.0, 0, n, 0.0, np.empty(0, np.uint64), indices, none, none, no_table)
     problem = Problem(
-        Design(routines[1], n, p, n, metric, Matrix(data, flipped), draw),
+        Design(routines[1], n, p, metric, Matrix(data, flipped), draw),
         CompiledLoss(loss_routine, parameters, kinked, quadratic),
         Shrinkage(l1, l2, min(group_size, p)),
         columns[1, :p],

@@ -70,7 +70,7 @@ def test_every_pair_at_every_noise_scale(loss, penalty, design, engine):
         case(*pair, shape, engine, solver)
         for pair in PAIRS
         for shape in shapes_for(*pair)
-        for solver in solvers_for(*pair)
+        for solver in solvers_for(*pair, wide=shape is WIDE)
         for engine in (ENGINES if solver in ("cg", "amp") else ["dense"])
     ],
 )

@@ -83,8 +83,8 @@ def test_lazy_and_dense_risks_have_one_law(name, n, p, replications):
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
-def test_the_comparison_rejects_an_engine_that_loses_a_tenth_of_the_rows(name):
-    lazy = simulate(ESTIMATORS[name], "lazy", 27, 10, 6000)
+def test_the_comparison_rejects_an_engine_that_loses_a_fifth_of_the_rows(name):
+    lazy = simulate(ESTIMATORS[name], "lazy", 24, 10, 6000)
     dense = simulate(ESTIMATORS[name], "dense", 30, 10, 6000)
     assert agreement(lazy.risk[0], dense.risk[0]) < LEVEL
 

@@ -1,0 +1,64 @@
+"""How hard a cell is for a first-order solver, from a caricature of its mean field.
+
+The caricature has identity covariance, Gaussian noise and Huber's shape of loss, so that it takes
+microseconds. It only chooses between routes that are all exact.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+from fastsim.losses import Loss
+from fastsim.penalties import Shrinkage
+from fastsim.study import Cell
+
+
+class Difficulty(NamedTuple):
+    """An iteration's factor on the squared distance, and the shares of X that take part."""
+
+    contraction: float
+    curved_rows: float
+    free_columns: float
+
+
+def difficulty(cell: Cell) -> Difficulty:
+    """Near the minimiser, which is where the iterations are spent."""
+    signal = cell.settings["norm" if cell.centered_at == "origin" else "prior_distance"]
+    typical = 1.3 * cell.scale
+    # Under a loss that grows faster than linearly, the outliers count too.
+    spread = math.sqrt(cell.variance) if math.isfinite(cell.variance) else 10 * typical
+    noise = typical ** (2 - cell.loss.growth) * spread ** (cell.loss.growth - 1)
+    return _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, signal)
+
+
+def is_sharp(loss: Loss) -> bool:
+    """Whether the loss's curvature is unbounded at zero, which stalls Newton-like steps."""
+    return loss.score(1e-30) / 1e-30 > 2 * loss.score(1e-10) / 1e-10
+
+
+@lru_cache(maxsize=16)
+def _settle(
+    loss: Loss, shrinkage: Shrinkage, n: int, p: int, noise: float, signal: float
+) -> Difficulty:
+    """Bisect for the prox step b, at which b·v matches the degrees of freedom per row."""
+    (l1, l2, _), size = shrinkage, math.hypot(noise, signal / 2) + 1e-100
+    lipschitz = loss.growth < 1.05
+    reach = loss.score(1e30) if lipschitz else math.inf
+    probe = 1e-9 * size if lipschitz else size
+    give = probe / max(loss.score(probe), 1e-200)
+    if l1 == l2 == 0 and p > n:
+        return Difficulty(n / p, 1.0, 1.0)
+    low, high = 1e-20 * size / min(reach, size), 1e20 * size / min(reach, size)
+    for _ in range(20):
+        step = math.sqrt(low) * math.sqrt(high)
+        zone = min(reach * (give + step) / size, 30.0)
+        curved = math.erf(zone / math.sqrt(2))
+        curvature = curved / (give + step)
+        clipped = zone * zone / (1 + zone * zone) * (size / (give + step)) ** 2
+        pull = math.sqrt(clipped / n + (curvature * signal) ** 2 / p) + 1e-300
+        free = math.erfc(l1 / pull / math.sqrt(2))
+        low, high = (step, high) if step * (curvature + l2) < free * p / n else (low, step)
+    share = step / (give + step)
+    if not lipschitz:
+        share = 1 - (1 - share) * (loss.growth - 1) ** 0.7
+    return Difficulty(min(share * curvature / (curvature + l2), 1 - 1e-6), curved, free)

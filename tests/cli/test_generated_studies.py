@@ -3,12 +3,15 @@
 import json
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import fastsim
+from bench.survival import same_results
 from fastsim import InputError, Study
 from fastsim.cli import main
 from fastsim.store.reader import Store
@@ -68,6 +71,12 @@ STUDIES = table(
     noise=NOISES,
     estimators=st.dictionaries(NAMES, joined(LOSSES, PENALTIES | table()), min_size=1, max_size=2),
 )
+WIDE_LEAST_SQUARES = {
+    "replications": 4,
+    "design": {"n": 5, "p": 12},
+    "noise": {"law": "gaussian"},
+    "estimators": {"ols": {}},
+}
 JUNK = st.recursive(
     st.booleans() | st.floats() | st.integers() | st.text("ar1 file\0é", max_size=5),
     lambda inner: (
@@ -94,6 +103,18 @@ def written(document, folder):
     return path
 
 
+def check_stale_memory_is_never_read(study, store):
+    def all_nan(*arguments, **options):
+        array = np.zeros(*arguments, **options)
+        if array.dtype.kind in "fu":
+            array.ravel("K").view(np.uint8).fill(255)
+        return array
+
+    with mock.patch.object(np, "empty", all_nan):
+        again = fastsim.run(study, f"{store}.again", progress=False).store
+    assert same_results(store, again.path)
+
+
 def check_risks_against_coefficients(store, study):
     for index, cell in enumerate(study.cells):
         errors = store.read("coefficients", index) - cell.beta
@@ -105,6 +126,7 @@ def check_risks_against_coefficients(store, study):
 
 @settings(max_examples=30, derandomize=True, database=None, deadline=None)
 @given(STUDIES)
+@example(WIDE_LEAST_SQUARES)
 def test_a_generated_study_runs_or_is_refused_without_a_trace(document):
     with tempfile.TemporaryDirectory() as folder:
         path, store = written(document, folder), f"{folder}/study.h5"
@@ -119,6 +141,7 @@ def test_a_generated_study_runs_or_is_refused_without_a_trace(document):
             assert row.items() >= {"estimator": cell.estimator, "p": cell.p, **cell.point}.items()
             assert row["replications"] == document["replications"]
             assert row["unconverged"] or row["median"] >= 0
+        check_stale_memory_is_never_read(path, store)
         if "record" in document:
             check_risks_against_coefficients(Store(store), Study.from_toml(path))
 

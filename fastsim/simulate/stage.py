@@ -229,4 +229,4 @@ class Stage:
         """`Goal.distance`. A solver's estimate of it is less sure the fewer directions count."""
         spectrum = self.setting.covariance.eigenvalues
         directions = min(spectrum.sum() ** 2 / (spectrum @ spectrum), self.setting.n)
-        return self._study.tol * min(2.3, math.sqrt(directions) / 14)
+        return self._study.tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)

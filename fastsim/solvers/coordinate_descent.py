@@ -40,6 +40,8 @@ from fastsim.solvers.line_search import Line, derivatives_along, minimise_along
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure
 
+SWEEP_LIMIT = 500
+
 
 @lean
 def _rank_groups(shrinkage: Shrinkage, coef: Vector, descent: Vector, claims: Vector) -> None:
@@ -111,6 +113,9 @@ def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> floa
     size_of[0] = typical_size(problem.noise) + math.sqrt(work.progress[SQUARED_ERROR])
     apply(problem.loss, Loop.DERIVATIVES, size_of, 0.0, work.columns[7, 1:], work.columns[7, 2:])
     curvature = work.columns[7, 1] / size_of[0]
+    if l1 > 0 and count_above(coef, 0.0) >= problem.design.n:
+        # With as many columns in use as there are rows, some moves meet only the penalty.
+        curvature = min(curvature, l1 / math.sqrt(dot(coef, coef)) / metric.spectrum[0])
     precondition(metric, curvature, l2, excess, step, scratch)
     return math.sqrt(squared_norm(metric, step, scratch)) - 1e-13 * size_of[0]
 
@@ -143,7 +148,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         if step == 0 and outsiders == 0:
             count_iteration(design.metric, problem.truth, work)
             distance = 0 * dot(descent, descent)
-        if not loss.quadratic and distance <= allowance(goal, work.progress):
+        if distance <= allowance(goal, work.progress):
             distance = max(distance, _distance_by_gradient(problem, work, descent))
         estimate = Estimate(
             math.inf if outsiders else distance, 1e-15 * travelled * goal.random, 0.0
@@ -174,7 +179,10 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         for a in range(count):
             model.descent[a], model.coef[a] = descent[chosen[a]], coef[chosen[a]]
         final = loss.quadratic and (count == p or not outsiders)
-        left = descend(model, goal.distance / 10 if final else 30.0 if outsiders else 1.0, 2000)
+        wanted = goal.distance / 10 if final else 30.0 if outsiders else 1.0
+        left = descend(model, wanted, SWEEP_LIMIT)
+        # Sweeps that run out show a model too ill-conditioned for them, and count against the limit.
+        step += 10 * (left > max(wanted, 1.0))
         fill(direction, 0.0)
         for a in range(count):
             direction[chosen[a]] = model.coef[a] - coef[chosen[a]]

@@ -123,7 +123,9 @@ def irls(problem: Problem, work: Work) -> int:
         allowed = allowance(goal, work.progress) + 1e-14 * scale
         blur = max(loss_width, penalty_width * spread)
         sharp = max(allowed * (0.1 if loss.quadratic else 1e-4), 1e-14 * scale)
-        blurred = blur > sharp or (smoothing > goal.gap * objective and blur > 1e-14 * scale)
+        # Setting the near-zeros to zero moves residuals, which at a kink costs in proportion.
+        snapping = penalty_width * spread * math.sqrt(p) / 10 if loss.kinked else 0.0
+        blurred = blur > sharp or (smoothing + snapping > goal.gap * objective and blur > 1e-14 * scale)
         stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
         distance = math.inf if blurred and stride >= 0 else max(stride - 1e-13 * scale, 0 * stride)
         status = judge(goal, work, step, Estimate(distance, 0.0, 0.0))

@@ -76,7 +76,7 @@ def _apply_inverse(stiffness: Stiffness, x: Vector) -> None:
         for j in range(first, last if size > 1 else first):
             radial += unit[j] * x[j] * (1 / along[j] - 1 / across[j])
         for j in range(first, last):
-            x[j] = x[j] / across[j] + radial * unit[j]
+            x[j] = x[j] / across[j] + (radial * unit[j] if size > 1 else 0.0)
 
 
 @lean

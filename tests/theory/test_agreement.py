@@ -7,11 +7,12 @@ from fastsim import Noise, StudentT
 
 PAIRS = [
     "squared + lasso",
-    "huber + none",
+    "huber + elastic_net",
     "absolute + ridge",
-    "quantile + elastic_net",
+    "quantile + ridge",
     "logcosh + group_lasso",
     "power + ridge",
+    "huber + none",
 ]
 
 

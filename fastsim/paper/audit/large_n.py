@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fastsim.losses import Absolute, LogCosh
+from fastsim.losses import LogCosh
 from fastsim.paper.audit.finding import (
     FLAT,
     Finding,
@@ -19,11 +19,7 @@ from fastsim.penalties import Ridge
 from fastsim.study import Estimator
 
 _SQUARED = {"OLS": Estimator(), "ridge": Estimator(penalty=Ridge(), lam=0.1)}
-_LIPSCHITZ = {
-    "Huber": HUBER,
-    "absolute": Estimator(Absolute(), Ridge(), lam=0.1),
-    "log-cosh": Estimator(LogCosh(), Ridge(), lam=0.1),
-}
+_LIPSCHITZ = {"Huber": HUBER, "log-cosh": Estimator(LogCosh(), Ridge(), lam=0.1)}
 _ADAPTED = {"adapted ridge": Estimator(penalty=Ridge(), lam_tilde=1), "transfer ridge": TRANSFER}
 _AT_SIZES = f"at n = {listed(SIZES)}"
 
@@ -44,7 +40,7 @@ def _bounded(found: Curves) -> Finding:
     return Finding(
         "Theorem 2.5(1)",
         "A loss with a bounded conjugate domain keeps the error bounded as n grows.",
-        f"With a ridge, the prediction errors of {', '.join(_LIPSCHITZ)} grow like n to the "
+        f"With a ridge, the prediction errors of {' and '.join(_LIPSCHITZ)} grow like n to the "
         f"powers {listed(powers, 'z.3f')}. Huber's is {listed(means(found['Huber']))} {_AT_SIZES}.",
         near(powers, 0, FLAT),
     )

@@ -41,6 +41,26 @@ def objective(problem: Problem, coef: Array) -> float:
     return oracles.objective(*problem.parts, None, coef)
 
 
+def reference_solution(problem: Problem) -> Array:
+    """The oracle's minimiser. It factorises p × p matrices, so a wide X is first narrowed.
+
+    A lasso keeps the columns that `fit` uses and the 200 that pull hardest on its residuals; a
+    ridge keeps the span of the rows.
+    """
+    X, (n, p) = problem.X, problem.X.shape
+    if p <= n or not problem.penalty:
+        return contest.exact_solution(problem)
+    if not problem.shrinkage.l1:
+        basis = np.linalg.qr(X.T)[0]
+        return basis @ contest.exact_solution(dataclasses.replace(problem, X=X @ basis))
+    coef = contest.fit(problem).coef
+    pull = np.abs(problem.correlation(problem.residual(coef).clip(-1.5, 1.5)))
+    kept = np.union1d(np.flatnonzero(coef), np.argsort(-pull)[:200])
+    exact = np.zeros(p)
+    exact[kept] = contest.exact_solution(dataclasses.replace(problem, X=X[:, kept]))
+    return exact
+
+
 def fastest_peer(problem: Problem, least: float) -> tuning.Winner | None:
     """The fastest peer that comes within `ACCURACY` of the least objective."""
     # An interpolating fit has objective zero, so the slack cannot be purely relative.
@@ -57,7 +77,7 @@ def fastest_peer(problem: Problem, least: float) -> tuning.Winner | None:
 def print_case(name: str, shape: str, orders: list[str]) -> None:
     """Measure and print one problem in each order."""
     drawn = tuning.converted(draw(CASES[name], *SHAPES[shape]), np.float64, None)
-    least = objective(drawn, contest.exact_solution(drawn))
+    least = objective(drawn, reference_solution(drawn))
     for order in orders:
         problem = tuning.converted(drawn, np.float64, order)
         fit = partial(contest.fit, problem)

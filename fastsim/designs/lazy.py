@@ -61,19 +61,21 @@ def sides(design: Design, precision: Any) -> tuple[Side, Side]:
 
 @lean
 def _orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
-    """Remove the basis from a unit vector; return the length left, or 0 if that is rounding."""
-    count = basis.shape[0]
-    length = 1.0
-    for sweep in range(2):
+    """Remove the basis from a unit vector; return the length left, or 0 if that is rounding.
+
+    A pass that cancels much magnifies the basis's own rounding, so the last must cancel little.
+    Most of a solver's query lies along the latest few directions, which go first and alone.
+    """
+    count, length = len(basis), 1.0
+    fill(coordinates[: count + 1], 0.0)
+    for sweep in range(3):
+        first = 0 if sweep else max(count - 4, 0)
         fill(moves[: count + 3], 0.0)
-        constrain(basis, moves, unit)
-        older = 0.0
-        for k in range(count):
-            coordinates[k] = (coordinates[k] if sweep else 0.0) - moves[k]
-            older += moves[k] * moves[k] if k < count - 4 else 0.0
+        constrain(basis[first:], moves, unit)
+        for k in range(count - first):
+            coordinates[first + k] -= moves[k]
         before, length = length, math.sqrt(squared_length(unit))
-        # A pass that cancels much magnifies the basis's own rounding, which a second removes.
-        if length > 0.3 * before and length * length > older:
+        if first == 0 and length > 0.8 * before:
             return length
     return 0.0
 

@@ -10,7 +10,7 @@ from numba.core import types
 
 from fastsim.jit.compiler import lean, record_type
 from fastsim.jit.system import fortran, view
-from fastsim.jit.vectors import Table, Vector, assign
+from fastsim.jit.vectors import Table, Vector, assign, dot
 
 _gemv, _gemm, _syrk, _trsv = (
     fortran("blas", name) for name in ("dgemv", "dgemm", "dsyrk", "dtrsv")
@@ -33,7 +33,7 @@ def as_matrix(array: Table) -> Matrix:
     """A view of a float64 array, which is copied only if it is in neither C nor Fortran order."""
     flipped = array.flags.f_contiguous and not array.flags.c_contiguous
     data = np.ascontiguousarray(array.T if flipped else array).view()
-    data.flags.writeable = False
+    data.setflags(write=False)
     return Matrix(data, flipped)
 
 
@@ -67,6 +67,21 @@ def add_gram(out: Table, keep: float, factor: float, matrix: Matrix) -> None:
     size, stride = out.shape[0], matrix.data.shape[1]
     mode, inner = (_T, stride) if matrix.flipped else (_N, matrix.data.shape[0])
     _syrk((_U, mode, size, inner, factor, matrix.data, stride, keep, out, size))
+
+
+@lean
+def add_moments(matrix: Matrix, y: Vector, out: Table) -> None:
+    """out += [X y]ᵀ[X y], reading X from memory once."""
+    size, stride = len(out), matrix.data.shape[1]
+    entries, p = view(matrix.data, matrix.data.size, np.float64), size - 1
+    for first in range(0, y.size, 512):
+        part = y[first : first + 512]
+        panel = entries[first if matrix.flipped else first * stride :]
+        mode = _T if matrix.flipped else _N
+        shape = (part.size, p) if matrix.flipped else (p, part.size)
+        _syrk((_U, mode, p, part.size, 1.0, panel, stride, 1.0, out, size))
+        _gemv((mode, shape[0], shape[1], 1.0, panel, stride, part, 1, 1.0, out[p], 1))
+    out[p, p] += dot(y, y)
 
 
 @lean

@@ -83,8 +83,7 @@ def add_listed(rows: Table, listed: Vector, weights: Vector, out: Vector) -> Non
 def constrain(rows: Table, targets: Vector, x: Vector) -> None:
     """Move x along orthonormal rows until rows·x = targets, leaving the moves in `targets`.
 
-    Each four rows are used twice while they are still in the nearest cache. The last go first: a
-    solver's query lies mostly along them, and the earlier ones then remove their rounding error.
+    Each four rows are used twice while they are still in the nearest cache.
     """
     for stop in range(len(rows), 0, -4):
         first = max(stop - 4, 0)

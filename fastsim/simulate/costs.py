@@ -7,8 +7,8 @@ costs a little speed and changes no result.
 import math
 
 from fastsim.model.covariance import Diagonal
-from fastsim.simulate.difficulty import difficulty, is_sharp
-from fastsim.solvers.catalogue import SMALL_SET, SOLVERS, implementation, is_linear_system
+from fastsim.simulate.difficulty import difficulty
+from fastsim.solvers.catalogue import SMALL_SET, SOLVERS, implementation, is_linear_system, is_sharp
 from fastsim.study import Cell
 
 # Seconds for: an entry of Z drawn; written out in float64; and read in a product, from the

@@ -31,11 +31,6 @@ def difficulty(cell: Cell) -> Difficulty:
     return _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, signal)
 
 
-def is_sharp(loss: Loss) -> bool:
-    """Whether the loss's curvature is unbounded at zero, which stalls Newton-like steps."""
-    return loss.score(1e-30) / 1e-30 > 2 * loss.score(1e-10) / 1e-10
-
-
 @lru_cache(maxsize=16)
 def _settle(
     loss: Loss, shrinkage: Shrinkage, n: int, p: int, noise: float, signal: float

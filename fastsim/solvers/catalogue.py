@@ -22,6 +22,11 @@ def is_linear_program(loss: Loss, shrinkage: Shrinkage) -> bool:
     return loss.kinked and shrinkage.l2 == 0 and (shrinkage.l1 == 0 or shrinkage.group_size == 1)
 
 
+def is_sharp(loss: Loss) -> bool:
+    """Whether the loss's curvature is unbounded at zero, which stalls Newton-like steps."""
+    return loss.score(1e-30) / 1e-30 > 2 * loss.score(1e-10) / 1e-10
+
+
 def is_linear_system(loss: Loss, shrinkage: Shrinkage) -> bool:
     """Whether the fit is a linear function of the response."""
     return isinstance(loss, Squared) and shrinkage.l1 == 0

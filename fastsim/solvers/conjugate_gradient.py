@@ -36,8 +36,8 @@ def _settle_field(problem: Problem, response: Response, residual: Vector, spare:
     """Iterate the field's two equations from the last response, until they roughly agree."""
     design, ridge = problem.design, problem.shrinkage.l2
     n, spectrum = design.n, design.metric.spectrum
-    if ridge == 0 and design.p > n:
-        # Plain gradient steps stay in the span of the rows, and so find the fit of least norm.
+    if design.p > n and (ridge == 0 or not problem.goal.random):
+        # Plain gradient steps stay in the span of the rows, as ridge and the least-norm fit do.
         return Field(0.0, 1.0, Response(0.0, n / (design.p - n)), math.sqrt(n / design.p))
     for _ in range(8):
         before = response.prox_step
@@ -74,6 +74,9 @@ def _least_stiffness(problem: Problem) -> float:
     if problem.goal.random:
         # Gaussian singular values lie this far below their limiting edge once in 3,000 at worst.
         ridge = least * max(math.sqrt(design.p) - math.sqrt(design.n) - 4, 0.0) ** 2 / design.n
+    else:
+        # Only the objective is promised, and its excess is of the order of this bound's square.
+        ridge *= 100
     return max(ridge, 1e-7 * most, 1e-300) / math.sqrt(most)
 
 

@@ -78,8 +78,7 @@ def judge(goal: Goal, work: Work, step: int, estimate: Estimate) -> int:
     if math.isnan(distance) or not math.isfinite(progress[SQUARED_ERROR]):
         return NON_FINITE
     allowed = allowance(goal, progress)
-    # Rounding is an estimate of the error itself, so it needs less margin than a distance does.
-    spoilt = rounding > max(allowed, goal.gap / 4 * math.sqrt(progress[SQUARED_ERROR]))
+    spoilt = 2 * rounding > max(allowed, goal.gap / 20 * math.sqrt(progress[SQUARED_ERROR]))
     # A risk that creeps one way has all its later changes still to add up.
     creep = progress[DRIFT] * rate * rate / max(1 - rate, 0.01)
     settled = creep <= 0.3 * goal.gap * progress[SQUARED_ERROR] or distance <= 0.03 * allowed

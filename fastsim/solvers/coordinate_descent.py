@@ -137,6 +137,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
     # Weights lie between the curvature and the secant slope, which is safe however flat the loss.
     caution = 0.0 if loss.quadratic else 0.3
     step, count, distance, travelled = 0, 0, math.inf, math.sqrt(work.progress[SQUARED_ERROR])
+    fresh_enough, last_stride = False, math.inf
     while True:
         apply(loss, Loop.DERIVATIVES, residual, 0.0, score, roots)
         multiply(transposed(design.matrix), 1 / n, score, descent)
@@ -161,7 +162,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         if outsiders:
             count = _choose_set(shrinkage, claims, room, members, work.indices)
         chosen, gram = work.indices[:count], view(work.memory, (count, count), np.float64)
-        if outsiders or not loss.quadratic:
+        if outsiders or not (loss.quadratic or fresh_enough):
             for i in range(n):
                 secant = score[i] / residual[i] if residual[i] != 0 else min(roots[i], 1e10)
                 roots[i] = math.sqrt((min(roots[i], secant) * (1 - caution) + caution * secant) / n)
@@ -182,7 +183,7 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         wanted = goal.distance / 10 if final else 30.0 if outsiders else 1.0
         left = descend(model, wanted, SWEEP_LIMIT)
         # Sweeps that run out show a model too ill-conditioned for them, and count against the limit.
-        step += 10 * (left > max(wanted, 1.0))
+        step += 5 * (left > max(wanted, 100.0))
         fill(direction, 0.0)
         for a in range(count):
             direction[chosen[a]] = model.coef[a] - coef[chosen[a]]
@@ -198,6 +199,9 @@ def coordinate_descent(problem: Problem, work: Work) -> int:
         count_iteration(design.metric, problem.truth, work)
         stride = math.sqrt(squared_norm(design.metric, direction, descent))
         travelled += length * stride
+        # Where forming it costs most, a Gram matrix is kept while it shrinks each step tenfold.
+        fresh_enough = n > 200 * count and step > 1 and stride < 0.15 * last_stride
+        last_stride = stride
         # Cautious weights shorten steps, so a short one proves nothing until caution has gone.
-        distance = stride * (left if loss.quadratic else 1 + left + 1e4 * caution)
+        distance = stride * (left if loss.quadratic else 1 + left + 1e4 * caution * (not fresh_enough))
         caution = min(max(caution * (0.1 if length == 1 else 5.0), 1e-10), 1.0) if caution else 0.0

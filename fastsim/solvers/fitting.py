@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Iterator
+from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -11,13 +13,18 @@ from numpy.typing import ArrayLike
 from fastsim.errors import ConvergenceWarning, InputError
 from fastsim.jit.matrices import as_matrix
 from fastsim.jit.vectors import Table, Vector
-from fastsim.losses import Loss, Squared
+from fastsim.losses import Absolute, Loss, Quantile, Squared
 from fastsim.losses.checks import check_loss
-from fastsim.losses.compiled import compile_loss
 from fastsim.penalties import Penalty, Shrinkage, shrinkage_of
 from fastsim.solvers import on_arrays
-from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, implementation, serving
+from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, is_sharp, serving
+from fastsim.solvers.convergence import CONVERGED
+from fastsim.solvers.on_arrays import Attempt
+from fastsim.solvers.reductions import Data, compressed, fit_near_kink
 from fastsim.status import Status
+
+TALL_ROWS = 5000
+_LABELS = [status.label for status in Status]
 
 
 class Fit(NamedTuple):
@@ -46,44 +53,71 @@ def fit(
     p > n that gives the fit nearest the centre. `solver` is auto, cd, irls or cg, and IRLS finishes
     any fit that another cannot. A `ConvergenceWarning` says if that fails too.
     """
-    loss = Squared() if loss is None else loss
-    check_loss(loss)
-    shrinkage = _checked_shrinkage(penalty, lam)
+    try:
+        loss, shrinkage = _checked_model(loss, penalty, lam)
+    except TypeError:  # An argument that cannot be hashed is about to be refused.
+        loss, shrinkage = _checked_model.__wrapped__(loss, penalty, lam)
     X = _numbers("X", X)
     if X.ndim != 2 or 0 in X.shape:
         raise InputError(f"X has shape {X.shape}; it must have rows and columns, at least one each")
-    n, p = X.shape
-    response = _vector("y", y, n, "row")
-    origin = None if center is None else _vector("center", center, p, "column")
-    if origin is not None:
-        response -= X @ origin
+    response = _vector("y", y, len(X), "row")
+    origin = None if center is None else _vector("center", center, X.shape[1], "column")
+    data = Data(X, response if origin is None else response - X @ origin)
 
-    matrix, coef, iterations = as_matrix(X), np.zeros(p), 0
-    for name, step_limit in _attempts(solver, loss, shrinkage, n, p):
-        routine = implementation(name, loss, shrinkage, n, p)
-        status, steps, objective = on_arrays.solve(
-            routine, step_limit, matrix, response, compile_loss(loss), shrinkage, coef
-        )
-        iterations += steps
-        if status == Status.NON_FINITE:
-            _require_finite("X", X)
-        if status == Status.CONVERGED:
-            break
-    else:
-        message = f"the fit did not converge ({status.label}) in {iterations} iterations"
+    is_tall = len(X) > max(TALL_ROWS, 20 * X.shape[1]) and solver == "auto"
+    result = (is_tall and _fit_tall(data, loss, shrinkage)) or _fit(data, loss, shrinkage, solver)
+    if not result.converged:
+        for name, array in (("X", X), ("y", response), ("center", origin)):
+            _require_finite(name, array)
+        message = f"the fit did not converge ({result.status}) in {result.iterations} iterations"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    if origin is not None:
-        coef += origin
-    return Fit(coef, status == Status.CONVERGED, iterations, objective, status.label, name)
+    return result if origin is None else result._replace(coef=result.coef + origin)
 
 
-def _attempts(
-    solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
-) -> list[tuple[str, int]]:
+def _fit(data: Data, loss: Loss, shrinkage: Shrinkage, solver: str) -> Fit:
+    X, y = data
+    matrix, coef, iterations = as_matrix(X), np.zeros(X.shape[1]), 0
+    for attempt in _attempts(solver, loss, shrinkage, *X.shape):
+        status, steps, objective = on_arrays.solve(*attempt.arguments, *matrix, y, coef)
+        iterations += steps
+        if status == CONVERGED or not math.isfinite(objective):
+            break
+    return Fit(coef, status == CONVERGED, iterations, objective, _LABELS[status], attempt.solver)
+
+
+def _fit_tall(data: Data, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
+    """The fit by way of a smaller problem, if the loss allows one."""
+    if isinstance(loss, Squared):
+        smaller = compressed(data)
+        return smaller and _fit(smaller, loss, shrinkage, "auto")
+    if not isinstance(loss, Absolute | Quantile):
+        return None
+    fits: list[Fit] = []
+
+    def solve(part: Data, excess: float) -> Vector | None:
+        scaled = Shrinkage(excess * shrinkage.l1, excess * shrinkage.l2, shrinkage.group_size)
+        fits.append(_fit(Data(part.X, np.array(part.y)), loss, scaled, "irls"))
+        fits[-1] = fits[-1]._replace(objective=fits[-1].objective / excess)
+        return fits[-1].coef if fits[-1].converged else None
+
+    if fit_near_kink(data, solve) is None:
+        return None
+    return fits[-1]._replace(iterations=sum(each.iterations for each in fits))
+
+
+def _attempts(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Iterator[Attempt]:
+    """Each is compiled only when it is reached."""
+    for name, step_limit in _ladder(solver, loss, shrinkage, n, p):
+        yield _attempt(name, step_limit, loss, shrinkage, n, p)
+
+
+_attempt = lru_cache(maxsize=256)(on_arrays.attempt)
+
+
+@lru_cache(maxsize=256)
+def _ladder(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> list[tuple[str, int]]:
     """The solvers to try in turn, each with its step limit."""
     able = [name for name in serving(loss, shrinkage, n, p) if name != "amp"]
-    if p > n and shrinkage.l1 == shrinkage.l2 == 0:
-        able = ["irls"]
     last_resort = [("irls", SOLVERS["irls"].step_limit)]
     if solver == "auto":
         return _fastest(able, loss, shrinkage, n, p) + last_resort
@@ -99,12 +133,21 @@ def _fastest(
     able: list[str], loss: Loss, shrinkage: Shrinkage, n: int, p: int
 ) -> list[tuple[str, int]]:
     """A solver worth trying before IRLS, allowed about the time that IRLS would take."""
-    side = min(n, p)
-    if "cg" in able and shrinkage.l2 > 0 and side > (400 if isinstance(loss, Squared) else 30):
-        return [("cg", 10 + side // (40 if isinstance(loss, Squared) else 5))]
-    if "cd" in able and not loss.kinked and (shrinkage.l1 > 0 or not isinstance(loss, Squared)):
-        return [("cd", DESCENT_TRIAL)] if shrinkage.l1 > 0 or p <= n else []
+    side, squared = min(n, p), isinstance(loss, Squared)
+    if "cg" in able and shrinkage.l2 > 0 and side > (1000 if squared else 100):
+        return [("cg", 10 + side // (40 if squared else 5))]
+    if "cd" in able and loss.kinked:
+        return [("cd", DESCENT_TRIAL)] if p > 2 * n and n > 100 else []
+    if "cd" in able and not is_sharp(loss) and (shrinkage.l1 > 0 or (p <= n and not squared)):
+        return [("cd", DESCENT_TRIAL)]
     return []
+
+
+@lru_cache(maxsize=256, typed=True)
+def _checked_model(loss: Loss | None, penalty: Penalty | None, lam: float | None) -> tuple[Loss, Shrinkage]:
+    loss = Squared() if loss is None else loss
+    check_loss(loss)
+    return loss, _checked_shrinkage(penalty, lam)
 
 
 def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:
@@ -126,6 +169,8 @@ def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:
 
 
 def _numbers(name: str, values: ArrayLike) -> Table:
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries; drop or fill them first")
     try:
@@ -143,11 +188,13 @@ def _vector(name: str, values: ArrayLike, size: int, each: str) -> Vector:
         raise InputError(
             f"{name} has shape {array.shape}; it must have {size} values, one for each {each} of X"
         )
-    _require_finite(name, array)
     return array.flatten()
 
 
-def _require_finite(name: str, array: Table) -> None:
+def _require_finite(name: str, array: Table | None) -> None:
+    """Solvers stop at once on NaN or infinity, so only a failed fit is searched for them."""
+    if array is None:
+        return
     finite = np.isfinite(array)
     if not finite.all():
         place = tuple(np.argwhere(~finite)[0].tolist())

@@ -121,11 +121,12 @@ def irls(problem: Problem, work: Work) -> int:
         # The path has ended when the widths no longer matter, or have reached rounding error.
         # A kinked loss can leave a nearly flat edge, along which the fit moves only much later.
         allowed = allowance(goal, work.progress) + 1e-14 * scale
+        floor = scale * (1e-14 if share > 1e-12 or p <= n else 1e-9)
         blur = max(loss_width, penalty_width * spread)
-        sharp = max(allowed * (0.1 if loss.quadratic else 1e-4), 1e-14 * scale)
+        sharp = max(allowed * (0.1 if loss.quadratic else 1e-4), floor)
         # Setting the near-zeros to zero moves residuals, which at a kink costs in proportion.
         snapping = penalty_width * spread * math.sqrt(p) / 10 if loss.kinked else 0.0
-        blurred = blur > sharp or (smoothing + snapping > goal.gap * objective and blur > 1e-14 * scale)
+        blurred = blur > sharp or (smoothing + snapping > goal.gap * objective and blur > floor)
         stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
         distance = math.inf if blurred and stride >= 0 else max(stride - 1e-13 * scale, 0 * stride)
         status = judge(goal, work, step, Estimate(distance, 0.0, 0.0))
@@ -137,6 +138,6 @@ def irls(problem: Problem, work: Work) -> int:
         # Narrow the corners as far as this step shows the fit to be near their minimiser.
         cut_short = 1 - length if fall > 1e-2 * smoothing else 0.0
         narrowing = min(max(0.2 * length * fall / smoothing, cut_short, 0.03), 1.0)
-        if blurred or blur > max(0.03 * sharp, 1e-14 * scale):
+        if blurred or blur > max(0.03 * sharp, floor):
             width *= narrowing
             penalty_width *= narrowing

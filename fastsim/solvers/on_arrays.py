@@ -1,6 +1,7 @@
 """Setting a solver to work on a given matrix. All of it is compiled, so tiny fits stay quick."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,36 +9,35 @@ from fastsim.designs.design import Design, Draw, explicit
 from fastsim.designs.metric import Metric
 from fastsim.jit.compiler import kernel, lean
 from fastsim.jit.matrices import Matrix
-from fastsim.jit.vectors import Table, Vector, dot, fill, padded
-from fastsim.losses.compiled import CompiledLoss, apply
+from fastsim.jit.vectors import Table, Vector, count_above, dot, fill, padded
+from fastsim.losses import Loss
+from fastsim.losses.compiled import CompiledLoss, apply, compile_loss
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
 from fastsim.solvers import problem as problems
-from fastsim.solvers.catalogue import Implementation
+from fastsim.solvers.catalogue import implementation
 from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin
 from fastsim.solvers.problem import COLUMN_VECTORS, PROGRESS, ROW_VECTORS, Goal, Problem, Work
 from fastsim.solvers.shrinkage import penalty_value
-from fastsim.status import Status
 
 COEFFICIENT_ACCURACY = 1e-7
 OBJECTIVE_ACCURACY = 1e-10
 
 
-def solve(
-    routine: Implementation,
-    step_limit: int,
-    matrix: Matrix,
-    response: Vector,
-    loss: CompiledLoss,
-    shrinkage: Shrinkage,
-    coef: Vector,
-) -> tuple[Status, int, float]:
-    """Improve `coef` in place; return the status, the iterations and the objective."""
-    routines = (routine.address, explicit.address)
-    status, iterations, objective = _solve(
-        routines, routine.memory, step_limit, *matrix, response, *loss, *shrinkage, coef
-    )
-    return Status(status), iterations, objective
+class Attempt(NamedTuple):
+    """A solver set up for one loss, penalty and shape of X. `arguments` begins the kernel's."""
+
+    solver: str
+    arguments: tuple[Any, ...]
+
+
+def attempt(
+    solver: str, step_limit: int, loss: Loss, shrinkage: Shrinkage, n: int, p: int
+) -> Attempt:
+    """Compiles what the attempt needs."""
+    routine = implementation(solver, loss, shrinkage, n, p)
+    set_up = (routine.address, explicit.address, routine.memory, step_limit)
+    return Attempt(solver, (*set_up, *compile_loss(loss), *shrinkage))
 
 
 @lean
@@ -62,7 +62,8 @@ def _column_variances(matrix: Matrix, out: Vector) -> float:
 @lean
 def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
     metric, n = problem.design.metric, problem.design.n
-    if not math.isfinite(_column_variances(problem.design.matrix, metric.spectrum)):
+    sizes = _column_variances(problem.design.matrix, metric.spectrum)
+    if not (math.isfinite(sizes) and count_above(problem.noise, -1.0) - count_above(problem.noise, 1e308) == n):
         return NON_FINITE, 0, math.nan
     fill(problem.truth, 0.0)
     begin(metric, problem.truth, work)
@@ -75,13 +76,11 @@ def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
 
 
 @kernel
-def _solve(
-    routines: tuple[int, int],
+def solve(
+    solver: int,
+    products: int,
     memory: int,
     step_limit: int,
-    data: Table,
-    flipped: bool,
-    response: Vector,
     loss_routine: int,
     parameters: Vector,
     kinked: bool,
@@ -89,9 +88,15 @@ def _solve(
     l1: float,
     l2: float,
     group_size: int,
+    data: Table,
+    flipped: bool,
+    response: Vector,
     coef: Vector,
 ) -> tuple[int, int, float]:
-    """Numba reads plain arguments several times faster than it does NamedTuples."""
+    """Improve `coef` in place; return a `Status` value, the iterations and the objective.
+
+    Numba reads plain arguments several times faster than it does NamedTuples.
+    """
     n, p = response.size, coef.size
     columns = np.empty((COLUMN_VECTORS + 2, padded(p)))
     rows, numbers = np.empty((ROW_VECTORS, padded(n))), np.empty(memory)
@@ -100,7 +105,7 @@ def _solve(
     metric = Metric(0, True, 0.0, 0, columns[0, :p], no_table, no_table)
     draw = Draw(0, 0.0, 0, n, 0.0, np.empty(0, np.uint64), indices, none, none, no_table)
     problem = Problem(
-        Design(routines[1], n, p, metric, Matrix(data, flipped), draw),
+        Design(products, n, p, metric, Matrix(data, flipped), draw),
         CompiledLoss(loss_routine, parameters, kinked, quadratic),
         Shrinkage(l1, l2, min(group_size, p)),
         columns[1, :p],
@@ -109,4 +114,4 @@ def _solve(
     )
     progress, cancelled = np.zeros(PROGRESS), np.zeros(1)
     work = Work(coef, progress, none, rows, columns[2:], numbers, indices, cancelled)
-    return _run(routines[0], problem, work)
+    return _run(solver, problem, work)

@@ -7,7 +7,7 @@ from numba.core import types
 
 from fastsim.designs.design import DESIGN, Design, multiply
 from fastsim.jit.compiler import MATRIX, VECTOR, Interface, lean, record_type
-from fastsim.jit.vectors import Table, Vector, aligned, combine, padded
+from fastsim.jit.vectors import Table, Vector, aligned, assign, combine, dot, padded
 from fastsim.losses.compiled import COMPILED_LOSS, CompiledLoss
 from fastsim.penalties import Shrinkage
 
@@ -110,6 +110,9 @@ def new_work(n: int, p: int, memory: int, trace_length: int, cancelled: Vector) 
 def compute_residual(problem: Problem, coef: Vector, scratch: Vector, out: Vector) -> None:
     """out = response − X·coef."""
     combine(scratch, 1.0, problem.truth, -1.0, coef)
+    if dot(scratch, scratch) == 0:
+        assign(out, 1.0, problem.noise)
+        return
     multiply(problem.design, scratch, out)
     for i in range(out.size):
         out[i] += problem.noise[i]

@@ -54,7 +54,7 @@ def test_the_objective_is_the_least(loss, penalty, shape, solver):
         assert result.objective == pytest.approx(reached, rel=1e-9)
 
 
-@pytest.mark.parametrize("solver", ["auto", "irls"])
+@pytest.mark.parametrize("solver", ["auto", "cg", "irls"])
 @pytest.mark.parametrize("number", range(len(SETTINGS)))
 def test_wide_least_squares_is_the_fit_of_least_norm(number, solver):
     problem, exact = solved_problem(fastsim.Squared(), None, "wide", number)

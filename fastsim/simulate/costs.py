@@ -37,13 +37,11 @@ def iterations(cell: Cell, solver: str, tol: float) -> float:
     if solver == "amp":
         # It leans on the law of large numbers, and is damped where that is slow to hold.
         return steps * (1.2 + 10 * contraction / min(cell.n, 2 * cell.p) / (1 - contraction))
+    steps *= 2.5 if cell.p > cell.n and cell.shrinkage.l2 > 0 else 1
     if cell.loss.name == "squared":
         return min(steps, 1.5 * min(cell.n, cell.p) + 3)
-    return (
-        steps
-        * (20 if is_sharp(cell.loss) and cell.loss.growth < 1.55 else 1)
-        / (1 - contraction) ** 0.15
-    )
+    pinned = 1.0 if not is_sharp(cell.loss) else 20.0 if cell.loss.growth < 1.55 else 2.0
+    return steps * pinned * (2 - difficulty(cell).curved_rows)
 
 
 def affordable_steps(cell: Cell, engine: str, solver: str, rescuer: str) -> int:

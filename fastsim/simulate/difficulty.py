@@ -56,4 +56,7 @@ def _settle(
     share = step / (give + step)
     if not lipschitz:
         share = 1 - (1 - share) * (loss.growth - 1) ** 0.7
-    return Difficulty(min(share * curvature / (curvature + l2), 1 - 1e-6), curved, free)
+    # The fit's own error blurs a kink, and a group's norm is curved across its direction.
+    contraction = (share * curvature / (curvature + l2)) ** (2.2 if loss.kinked else 1)
+    contraction *= 0.83 + 0.17 / (shrinkage.group_size if l1 > 0 else 1)
+    return Difficulty(min(contraction, 1 - 1e-6), curved, free)

@@ -201,6 +201,7 @@ def message_passing(problem: Problem, work: Work) -> int:
     begun, first_scores = work.progress[SQUARED_ERROR], dot(score, score) / n
     travelled = score_travel = 0.0
     step, damping, restraint, checkpoint, usual_rate = 0, 1.0, 1.0, math.inf, 0.0
+    checked = 0
     # The distance for which rows were last screened; only a large drawn X gains by it.
     screened_at, followed = math.inf if design.draw.panel < n and not loss.quadratic else 0.0, n
     while True:
@@ -247,10 +248,10 @@ def message_passing(problem: Problem, work: Work) -> int:
 
         # Slow problems run near the edge of stability, where a finite X needs shorter steps, and
         # shorter again whenever a stretch of them has brought the fit no nearer.
-        if step % PATIENCE == 0:
-            if not stride + lag < checkpoint:
-                restraint = max(0.8 * restraint, 0.1)
-            checkpoint = stride + lag
+        if step >= checked + PATIENCE / max(4 - 4 * usual_rate, 0.1):
+            nearer = stride + lag < checkpoint
+            restraint = min(1.05 * restraint, 1.0) if nearer else max(0.75 * restraint, 0.1)
+            checked, checkpoint = step, stride + lag
         damping = restraint * (1 - 0.13 * rate**4) if status == RUNNING else 1.0
         add(coef, damping, change)
         count_iteration(metric, problem.truth, work)

@@ -53,8 +53,8 @@ def _dense_completion(storage: Any) -> Routine:
 def _impose(side: Side, matrix: Table, transpose: bool, scratch: Vector) -> None:
     """Change Z along the side's basis alone, until it maps that basis to the known images."""
     other_size = matrix.size // side.size
-    for first in range(0, side.count, BLOCK):
-        count = min(BLOCK, side.count - first)
+    for first in range(0, side.known, BLOCK):
+        count = min(BLOCK, side.known - first)
         basis = view(scratch, (count, side.size), np.float64)
         gaps = view(scratch[basis.size :], (count, other_size), np.float64)
         for k in range(count):

@@ -92,7 +92,7 @@ def _draw(draw: Draw, exact: Vector, rough: Vector) -> None:
 
 @lean
 def _list_rows(marks: Vector, every: bool, listed: Vector, kept: Vector) -> int:
-    """List the rows whose marks are not zero, or every row, keeping those marks; return how many."""
+    """List the rows whose marks are not zero, or all, keeping those marks; return how many."""
     count = 0
     for i in range(marks.size):
         listed[count], kept[count] = i, marks[i]
@@ -102,7 +102,7 @@ def _list_rows(marks: Vector, every: bool, listed: Vector, kept: Vector) -> int:
 
 @lean
 def _product(design: Design, rows: Table, request: int, first: int, x: Vector, out: Vector) -> None:
-    """Between panels, the scratch keeps x or the sum so far, and the end of `tall` the norm of x."""
+    """Between panels, the scratch keeps x or the sum so far, and the end of `tall` x's norm."""
     draw, rooted, weights = design.draw, design.draw.scratch[0, : design.p], design.draw.tall
     short = view(draw.scratch[1, padded(design.p) :], rows.shape[1], np.float32)
     unit = ROUGH_UNIT if rows.itemsize == 2 else 1.0

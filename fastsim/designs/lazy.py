@@ -25,7 +25,7 @@ class Side(NamedTuple):
     """Revealed directions of one size, their images under Z or Zᵀ, and a spare row of each."""
 
     size: int
-    count: int
+    known: int
     basis: Table
     images: Table
 
@@ -83,7 +83,7 @@ def _orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vecto
 @lean
 def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
     """out = Zx or Zᵀx; returns the new count of `near`. Past the capacity, out is NaN."""
-    count, coordinates, targets = near.count, draw.scratch[1], draw.scratch[2]
+    count, coordinates, targets = near.known, draw.scratch[1], draw.scratch[2]
     direction, image = near.basis[count], near.images[count]
     norm = load_unit(direction, x)
     length = _orthogonalise(near.basis[:count], direction, coordinates, targets)
@@ -100,8 +100,8 @@ def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
             assign(image, 1.0, normals)
         for i in range(far.size, image.size):
             image[i] = 0.0
-        row_dots(far.images[: far.count], direction, targets)
-        constrain(far.basis[: far.count], targets, image)
+        row_dots(far.images[: far.known], direction, targets)
+        constrain(far.basis[: far.known], targets, image)
         coordinates[count] = length
         count += 1
     product = view(targets, image.size, image.dtype)

@@ -217,9 +217,9 @@ def correlated_metric(covariance: Covariance, symmetric: bool) -> Metric:
 
 
 def _banded_root(covariance: Covariance) -> tuple[int, Table, Table]:
-    """The band of Σ^½ that stands above its rounding error, as `_apply_band` reads it and whole."""
+    """The band of Σ^½ that a float32 product can see, its table for `_apply_band`, and the root."""
     p, root = covariance.p, np.ascontiguousarray(covariance.symmetric_root())
-    negligible = 1e-12 * root.diagonal().min()
+    negligible = 1e-8 * root.diagonal().min()
     band = p - 1
     while band and np.abs(root.diagonal(band)).max() < negligible:
         band -= 1

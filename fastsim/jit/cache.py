@@ -17,6 +17,8 @@ import numba
 import platformdirs
 
 PACKAGE = Path(__file__).parent.parent
+# Kernels take code or constants from these without their importing the compiler.
+_COMPILED_IN = {"jit", "losses", "penalties", "solvers", "status"}
 _redirecting = threading.RLock()
 
 
@@ -25,7 +27,7 @@ def source_digest(package: Path) -> str:
     digest = hashlib.sha256(numba.__version__.encode())
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"fastsim.jit" in source or path.parent.name in ("jit", "losses", "penalties"):
+        if b"fastsim.jit" in source or {path.parent.name, path.stem} & _COMPILED_IN:
             digest.update(source)
     return digest.hexdigest()[:16]
 

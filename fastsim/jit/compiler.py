@@ -12,7 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba import types
+from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 
 from fastsim.jit.cache import caching

@@ -86,14 +86,13 @@ def add_moments(matrix: Matrix, y: Vector, out: Table) -> None:
 
 @lean
 def weighted_gram(
-    matrix: Matrix, roots: Vector, columns: Vector, panel: Vector, out: Table
+    matrix: Matrix, roots: Vector, columns: Vector, panel: Vector, height: int, out: Table
 ) -> None:
     """out = AᵀA, where A is the listed columns of the matrix with row i scaled by roots[i].
 
-    A is built in `panel`, as many rows at a time as fit.
+    A is built in `panel`, `height` rows at a time.
     """
     data, width = matrix.data, columns.size
-    height = min(panel.size // max(width, 1), 256)
     for first in range(0, roots.size, height):
         scales = roots[first : first + height]
         shape = (width, scales.size) if matrix.flipped else (scales.size, width)

@@ -85,13 +85,12 @@ def constrain(rows: Table, targets: Vector, x: Vector) -> None:
 
     Each four rows are used twice while they are still in the nearest cache.
     """
-    for stop in range(len(rows), 0, -4):
-        first = max(stop - 4, 0)
-        four = _next_four(rows, first, stop)
+    for j in range(0, len(rows), 4):
+        four = _next_four(rows, j, len(rows))
         dots = _dot_four(four, x)
         for k in range(4):
-            targets[first + k] -= dots[k] if first + k < stop else 0.0
-        _add_four(four, targets, first, stop, x)
+            targets[j + k] -= dots[k]
+        _add_four(four, targets, j, len(rows), x)
 
 
 @lean

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 
@@ -120,12 +121,12 @@ def totals(typing_context: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         return builder.fadd(_shuffle(builder, x, lower, y), _shuffle(builder, x, upper, y))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = fold(builder, *values[:2], a.lanes), fold(builder, *values[2:], a.lanes)
-        sums, run = fold(builder, *pairs, a.lanes // 2), a.lanes // 4
+        first, second = (fold(builder, values[k], values[k + 1], a.lanes) for k in (0, 2))
+        sums, run = fold(builder, first, second, a.lanes // 2), a.lanes // 4
         while run := run // 2:
             sums = builder.fadd(sums, _shuffle(builder, sums, [k ^ run for k in range(a.lanes)]))
         firsts = (cgutils.int32_t(k * a.lanes // 4) for k in range(4))
-        lanes = [builder.extract_element(sums, first) for first in firsts]
+        lanes = [builder.extract_element(sums, place) for place in firsts]
         return context.make_tuple(builder, signature.return_type, lanes)
 
     return types.UniTuple(a.dtype, 4)(a, b, c, d), generate
@@ -136,6 +137,8 @@ def shuffler(lanes: Sequence[int]) -> Any:
 
     @intrinsic
     def shuffle(typing_context: Any, register: Any) -> Any:
-        return register(register), lambda _, builder, __, values: _shuffle(builder, *values, lanes)
+        return register(register), lambda _, builder, __, values: _shuffle(
+            builder, values[0], lanes
+        )
 
     return shuffle

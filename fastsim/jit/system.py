@@ -3,7 +3,8 @@
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 _BYTES = cgutils.voidptr_t

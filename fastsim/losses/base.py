@@ -26,6 +26,9 @@ class Loss:
         dataclasses.dataclass(frozen=True)(cls)
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        if "score" in vars(cls):  # A parent's closed forms belong to another function.
+            for derived in {"curvature", "prox", "corners"} - vars(cls).keys():
+                setattr(cls, derived, vars(Loss)[derived])
         if cls.name in LOSSES and LOSSES[cls.name].is_built_in():
             raise InputError(f"{cls.name!r} is a built-in loss; give your class another name")
         LOSSES[cls.name] = cls

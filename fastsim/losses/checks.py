@@ -52,6 +52,9 @@ def _flaw(loss: Loss) -> str:
             return f"its score may jump only at zero, but jumps at {jump:.3g}; round that corner"
     if not (loss.score(1e30) > 0 and loss.growth <= 2):
         return "it must grow on both sides, and no faster than the squared loss"
+    for point, step in itertools.product(_PROBES[::4], (0.1, 10.0)):
+        if not abs(loss.prox(point, step) - Loss.prox(loss, point, step)) <= 1e-6 * abs(point):
+            return f"its prox at {point:.3g}, with step {step:g}, does not follow from its score"
     return ""
 
 

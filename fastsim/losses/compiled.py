@@ -4,7 +4,8 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from numba.core import errors, types
+from numba import types
+from numba.core import errors
 from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
@@ -25,6 +26,7 @@ from fastsim.losses.squared import Squared
 _ARGUMENTS = (types.int64, VECTOR, types.float64, VECTOR, VECTOR)
 _LOOP = Interface(types.UniTuple(types.float64, 2), types.voidptr, *_ARGUMENTS)
 _call = _LOOP.call
+_PROBES = np.outer([-1, 1], np.geomspace(1e-3, 1e4, 22)).ravel()
 
 
 class CompiledLoss(NamedTuple):
@@ -45,11 +47,31 @@ def _routine(loss_class: type[Loss]) -> Routine:
     return Routine(run_loop, signature, loss_class.name if loss_class.is_built_in() else None)
 
 
-@functools.lru_cache(maxsize=256)
 def compile_loss(loss: Loss) -> CompiledLoss:
     """Compile the loss's class if it is new, and bind these parameters to it."""
+    compiled = _bound(loss)
+    if not loss.is_built_in():
+        _check_current(loss, compiled)
+    return compiled
+
+
+def _check_current(loss: Loss, compiled: CompiledLoss) -> None:
+    """Numba freezes the globals and constants that a method reads when it compiles the class."""
+    scores, unused = np.empty((2, _PROBES.size))
+    _apply(
+        compiled.routine, compiled.parameters, Loop.DERIVATIVES.value, _PROBES, 0.0, scores, unused
+    )
+    if not np.allclose(scores, list(map(loss.score, _PROBES.tolist())), rtol=1e-9, atol=1e-13):
+        raise InputError(
+            f"the loss {type(loss).__name__} reads a value that has changed since it was compiled; "
+            "run its class definition again, or make that value a field"
+        )
+
+
+@functools.lru_cache(maxsize=256)
+def _bound(loss: Loss) -> CompiledLoss:
     try:
-        address = _routine(type(loss)).address
+        address = _routine(type(loss)).address  # type: ignore[arg-type]
     except errors.NumbaError as error:
         raise InputError(
             f"the loss {type(loss).__name__} cannot be compiled; its methods may use arithmetic, "

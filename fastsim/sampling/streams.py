@@ -91,7 +91,7 @@ def half_word(stream: Vector, index: int) -> np.int32:
 @lean
 def uniform(bits: np.uint64) -> float:
     """A uniform on (0, 1] from a word's upper 63 bits, so that it resolves down to 2⁻⁶⁴."""
-    return (np.int64(bits >> _word(1)) + 0.5) * 2.0**-63  # type: ignore[return-value]
+    return (np.int64(bits >> _word(1)) + 0.5) * 2.0**-63
 
 
 @lean

@@ -94,7 +94,7 @@ def _matrix_seconds(cell: Cell, solver: str) -> float:
     n, p = cell.n, cell.p
     short, long = min(n, p), max(n, p)
     if solver == "cd" and not cell.loss.kinked:
-        short, long = min(p, 1.5 * difficulty(cell).free_columns * p + SMALL_SET), n
+        short, long = min(p, int(1.5 * difficulty(cell).free_columns * p) + SMALL_SET), n
     system = short * short * (long / 2 + short / 3) * MULTIPLY_ADD + n * p * 1e-9 + 4 * STEP
     if is_linear_system(cell.loss, cell.shrinkage):
         systems = 1.0 if solver == "irls" else 3.0

@@ -8,7 +8,10 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from fastsim.losses import Loss
+from fastsim.model.noise import NoiseLaw
 from fastsim.penalties import Shrinkage
 from fastsim.study import Cell
 
@@ -24,11 +27,18 @@ class Difficulty(NamedTuple):
 def difficulty(cell: Cell) -> Difficulty:
     """Near the minimiser, which is where the iterations are spent."""
     signal = cell.settings["norm" if cell.centered_at == "origin" else "prior_distance"]
-    typical = 1.3 * cell.scale
+    typical = _typical_size(cell.law) * cell.scale
     # Under a loss that grows faster than linearly, the outliers count too.
     spread = math.sqrt(cell.variance) if math.isfinite(cell.variance) else 10 * typical
     noise = typical ** (2 - cell.loss.growth) * spread ** (cell.loss.growth - 1)
     return _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, signal)
+
+
+@lru_cache(maxsize=256)
+def _typical_size(law: NoiseLaw) -> float:
+    """The size that a third of draws exceed, as they do one standard deviation of a Gaussian."""
+    sizes = 1.1 ** np.arange(-20, 200)
+    return float(sizes[np.argmax(law.survival(sizes) < 0.3)])
 
 
 @lru_cache(maxsize=16)

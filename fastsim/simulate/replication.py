@@ -25,6 +25,7 @@ from fastsim.solvers.convergence import (
     begin,
     count_iteration,
     measure,
+    status_of,
 )
 from fastsim.solvers.problem import Goal, Problem, Work, solve
 
@@ -71,7 +72,7 @@ RESTARTS = 3
 
 
 class Script(NamedTuple):
-    """What to fit on each replication of one kind of design. `rungs` and `parameters` follow `tasks`."""
+    """What to fit on each replication of one design. `rungs` and `parameters` follow `tasks`."""
 
     tasks: Vector
     rungs: Table
@@ -121,7 +122,7 @@ def _write_out(bench: Bench) -> None:
 
 @lean
 def _climb(script: Script, index: int, bench: Bench) -> int:
-    """Try each solver of the task's ladder on the same draw; return a `Status` or `UNEQUIPPED`."""
+    """Try each solver of the task's ladder on the same draw; return an outcome or `UNEQUIPPED`."""
     task, drawn, work = script.tasks[index], bench.design, bench.work
     loss = CompiledLoss(task.loss, script.parameters[index], task.kinked, task.quadratic)
     shrinkage, truth = Shrinkage(task.l1, task.l2, task.group_size), script.truths[task.truth]
@@ -201,7 +202,7 @@ def _keep(task: Any, status: int, row: int, bench: Bench, results: Results) -> N
     energy = dot(bench.draws, bench.draws) / bench.draws.size
     results.noise_energy[cell, row] = task.scale * task.scale * energy
     results.iterations[cell, row] = work.progress[ITERATIONS]
-    results.status[cell, row] = status
+    results.status[cell, row] = status_of(status)
     if results.trace.size:
         assign(results.trace[cell, row], 1 / p, work.trace)
 

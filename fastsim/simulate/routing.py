@@ -38,7 +38,9 @@ def route_of(cell: Cell, study: Study) -> Route:
         for solver in _solvers(cell, study.engine)
         for engine in _engines(cell, solver, study.engine)
     ]
-    engine, solver = min(allowed, key=lambda route: costs.seconds(cell, *route, study.tol))
+    engine, solver = min(
+        allowed, key=lambda route: costs.seconds(cell, route[0], route[1], study.tol)
+    )
     double = SOLVERS[solver].needs_matrix or study.tol < LEAST_SINGLE_TOL
     return Route(engine, solver, "float64" if double else "float32", engine == "dense")
 

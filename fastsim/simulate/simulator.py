@@ -78,8 +78,8 @@ class Simulator:
         bench = self._replicate(stage, results, np.array([replication]), write_out=True)
         place = [task.index if task.part is None else -1 for task in stage.tasks].index(cell_index)
         X = np.array(bench.design.matrix.data)
-        if setting.rotated:
-            X = X @ np.transpose(cell.covariance.eigenvectors)
+        if stage.rotation is not None:
+            X = X @ stage.rotation.T
         return Replay(
             X=X,
             y=X @ cell.beta + cell.scale * bench.draws,

@@ -121,9 +121,14 @@ class Stage:
         """The memory that an equipped bench adds."""
         return 8 * (self.setting.n * self.setting.covariance.p + self._memory[True])
 
+    @property
+    def rotation(self) -> Table | None:
+        """The basis that the fits are in, if it is not the study's own."""
+        return self.setting.covariance.eigenvectors if self.setting.rotated else None
+
     def unrotated(self, rows: Table) -> Table:
         """Rows in the study's coordinates, one at a time so that none depends on the others."""
-        vectors = self.setting.covariance.eigenvectors if self.setting.rotated else None
+        vectors = self.rotation
         return rows if vectors is None else np.array([vectors @ row for row in rows])
 
     def _tasks_of(self, chain: Chain) -> Iterator[Task]:

@@ -29,7 +29,7 @@ def is_sharp(loss: Loss) -> bool:
 
 def is_linear_system(loss: Loss, shrinkage: Shrinkage) -> bool:
     """Whether the fit is a linear function of the response."""
-    return isinstance(loss, Squared) and shrinkage.l1 == 0
+    return type(loss) is Squared and shrinkage.l1 == 0
 
 
 # The iterations that coordinate descent gets when it was not asked for by name.
@@ -46,7 +46,7 @@ SOLVERS = {
 def serving(loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> list[str]:
     """The solvers that can fit this loss and penalty to an n × p design."""
     if p > n and shrinkage.l1 == shrinkage.l2 == 0:
-        if not isinstance(loss, Squared):
+        if type(loss) is not Squared:
             raise InputError(
                 f"the {loss.name} loss has no unique fit with p = {p} above n = {n} and no "
                 "penalty; add a penalty with lam above 0"
@@ -83,7 +83,11 @@ def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
         return Implementation("least_squares" if linear else "irls", memory)
     if loss.kinked:
         return Implementation("dual_descent", n * p)
-    # The working set of a lasso need never be much larger than n.
-    lasso = shrinkage.l2 == 0 and shrinkage.l1 > 0
-    side = min(p, (2 * n + SMALL_SET + 1) * shrinkage.group_size) if lasso else p
+    side = largest_set(shrinkage, n, p)
     return Implementation("coordinate_descent", side * (2 * side + PANEL_ROWS))
+
+
+def largest_set(shrinkage: Shrinkage, n: int, p: int) -> int:
+    """The room for a working set, which under a lasso need never be much larger than n."""
+    lasso = shrinkage.l2 == 0 and shrinkage.l1 > 0
+    return min(p, (2 * n + SMALL_SET + 1) * shrinkage.group_size) if lasso else p

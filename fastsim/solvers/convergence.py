@@ -14,7 +14,8 @@ from fastsim.solvers.problem import PROGRESS, Goal, Work
 from fastsim.status import Status
 
 RUNNING = -1
-CONVERGED, STEP_LIMIT, STALLED, NON_FINITE = (status.value for status in Status)
+# A compiled routine that raises returns 0, so a solver's outcomes are one above `Status`.
+CONVERGED, STEP_LIMIT, STALLED, NON_FINITE = (status.value + 1 for status in Status)
 
 # The entries of `Work.progress`. `DRIFT` is how far the squared error has lately moved in one
 # iteration, and `PROX_STEP` lets message passing resume where it stopped.
@@ -31,6 +32,12 @@ class Estimate(NamedTuple):
     distance: float
     rounding: float
     rate: float
+
+
+@lean
+def status_of(outcome: int) -> int:
+    """The `Status` value for what a solver returned."""
+    return (outcome if outcome else NON_FINITE) - 1
 
 
 @lean
@@ -73,7 +80,7 @@ def allowance(goal: Goal, progress: Vector) -> float:
 
 @lean
 def judge(goal: Goal, work: Work, step: int, estimate: Estimate) -> int:
-    """A `Status` value, or `RUNNING`, after a solver's `step`th iteration."""
+    """An outcome, or `RUNNING`, after a solver's `step`th iteration."""
     (distance, rounding, rate), progress = estimate, work.progress
     if math.isnan(distance) or not math.isfinite(progress[SQUARED_ERROR]):
         return NON_FINITE

@@ -13,20 +13,17 @@ from fastsim.jit.compiler import lean
 from fastsim.jit.matrices import add_gram, multiply, transposed, weighted_gram
 from fastsim.jit.system import view
 from fastsim.jit.vectors import (
-    Table,
     Vector,
     add,
     combine,
     count_above,
     dot,
     fill,
-    level_exceeded_by,
     typical_size,
 )
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
-from fastsim.penalties import Shrinkage
-from fastsim.solvers.catalogue import PANEL_ROWS, SMALL_SET
+from fastsim.solvers.catalogue import PANEL_ROWS, largest_set
 from fastsim.solvers.convergence import (
     RUNNING,
     SQUARED_ERROR,
@@ -34,57 +31,25 @@ from fastsim.solvers.convergence import (
     allowance,
     count_iteration,
     judge,
+    measure,
 )
 from fastsim.solvers.gram_descent import Quadratic, descend
 from fastsim.solvers.line_search import Line, derivatives_along, minimise_along
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure
+from fastsim.solvers.working_set import choose_set, rank_groups
 
 SWEEP_LIMIT = 500
+_largest_set = lean(largest_set)
 
 
 @lean
-def _rank_groups(shrinkage: Shrinkage, coef: Vector, descent: Vector, claims: Vector) -> None:
-    """Each column's claim to join the set: its group's pressure, or infinite if it is in use."""
-    size = shrinkage.group_size
-    if size == 1:
-        for j in range(coef.size):
-            claims[j] = math.inf if coef[j] != 0 or shrinkage.l1 == 0 else abs(descent[j])
-        return
-    for first in range(0, coef.size, size):
-        in_use = count_above(coef[first : first + size], 0.0) > 0 or shrinkage.l1 == 0
-        claim = math.inf if in_use else group_pressure(descent, first, size)
-        fill(claims[first : first + size], claim)
-
-
-@lean
-def _choose_set(
-    shrinkage: Shrinkage, claims: Vector, room: int, members: Vector, indices: Vector
-) -> int:
-    """List the columns in use, and as many again of the most pressed; return how many."""
-    in_use = count_above(claims, 1e300)
-    near = count_above(claims, 0.7 * shrinkage.l1)
-    wanted = max(min(2 * in_use, near), in_use + SMALL_SET * shrinkage.group_size)
-    if 3 * wanted > 2 * claims.size or (claims.size <= 128 and near > wanted):
-        wanted = claims.size
-    level = -1.0 if min(wanted, room) >= claims.size else level_exceeded_by(claims, wanted) / 1.1
-    count = 0
-    for j in range(claims.size):
-        if j % shrinkage.group_size == 0:
-            spare = room - count - in_use >= shrinkage.group_size or room == claims.size
-            chosen = claims[j] > 1e300 or (claims[j] > level and spare)
-        in_use -= claims[j] > 1e300
-        members[j], indices[count] = chosen, j
-        count += chosen
-    return count
-
-
-@lean
-def _fill_gram(problem: Problem, roots: Vector, chosen: Vector, panel: Vector, gram: Table) -> None:
+def _fill_gram(problem: Problem, roots: Vector, chosen: Vector, memory: Vector) -> None:
+    gram = view(memory, (chosen.size, chosen.size), np.float64)
     if problem.loss.quadratic and chosen.size == problem.design.p:
         add_gram(gram, 0.0, 1 / roots.size, problem.design.matrix)
     else:
-        weighted_gram(problem.design.matrix, roots, chosen, panel, gram)
+        weighted_gram(problem.design.matrix, roots, chosen, memory[gram.size :], PANEL_ROWS, gram)
     for j in range(chosen.size):
         gram[j, j] += problem.shrinkage.l2
         for k in range(j):
@@ -96,11 +61,8 @@ def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> floa
     """A second opinion, since rows where the loss bends without bound can pin the steps down."""
     l1, l2, size = problem.shrinkage
     coef, metric = work.coef, problem.design.metric
-    excess, step, scratch = (
-        work.columns[4, : coef.size],
-        work.columns[5, : coef.size],
-        work.columns[6, : coef.size],
-    )
+    p, columns = coef.size, work.columns
+    excess, step, scratch = columns[4, :p], columns[5, :p], columns[6, :p]
     for first in range(0, coef.size, size):
         part = slice(first, first + size)
         radius = group_pressure(coef, first, size)
@@ -120,88 +82,106 @@ def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> floa
     return math.sqrt(squared_norm(metric, step, scratch)) - 1e-13 * size_of[0]
 
 
+@lean
+def _weigh_rows(residual: Vector, score: Vector, caution: float, curvature: Vector) -> None:
+    """Replace the curvatures by the roots of weights that lean towards the secant slope.
+
+    That slope is safe however flat the loss is.
+    """
+    for i in range(residual.size):
+        secant = score[i] / residual[i] if residual[i] != 0 else min(curvature[i], 1e10)
+        weight = min(curvature[i], secant) * (1 - caution) + caution * secant
+        curvature[i] = math.sqrt(weight / residual.size)
+
+
+@lean
+def _descend_on_set(problem: Problem, work: Work, count: int, accuracy: float) -> float:
+    """`descend` from the gradient in column vector 0, leaving the step in column vector 1."""
+    p, coef, columns, (l1, _, group_size) = (
+        problem.design.p,
+        work.coef,
+        work.columns,
+        problem.shrinkage,
+    )
+    chosen, gram = work.indices[:count], view(work.memory, (count, count), np.float64)
+    spare = columns[6:9], work.memory[gram.size :], work.indices[p:]
+    model = Quadratic(gram, columns[4, :count], columns[5, :count], l1, group_size, *spare)
+    for a in range(count):
+        model.descent[a], model.coef[a] = columns[0, chosen[a]], coef[chosen[a]]
+    left = descend(model, accuracy, SWEEP_LIMIT)
+    fill(columns[1, :p], 0.0)
+    for a in range(count):
+        columns[1, chosen[a]] = model.coef[a] - coef[chosen[a]]
+    return left
+
+
+@lean
+def _step_length(line: Line) -> float:
+    """The whole step, unless it overshoots by much."""
+    if line.loss.quadratic:
+        return 1.0
+    fall = -derivatives_along(line, 1e-12)[0]
+    overshoots = derivatives_along(line, 1 - 1e-12)[0] > 0.5 * fall > 0
+    return minimise_along(line, fall, 0.5, 0.1) if overshoots else 1.0
+
+
 @SOLVER.routine
 def coordinate_descent(problem: Problem, work: Work) -> int:
     """Needs `design.matrix`."""
     design, loss, shrinkage, goal = problem.design, problem.loss, problem.shrinkage, problem.goal
     n, p, coef, rows, columns = design.n, design.p, work.coef, work.rows, work.columns
     residual, score, roots, fitted = rows[0, :n], rows[1, :n], rows[2, :n], rows[3, :n]
-    descent, direction, claims = columns[0, :p], columns[1, :p], columns[2, :p]
-    members = columns[3, :p]
+    descent, direction = columns[0, :p], columns[1, :p]
+    claims, members = columns[2, :p], columns[3, :p]
     line = Line(loss, shrinkage, coef, direction, residual, fitted, 0.0, 0.0, rows)
-    quarter = PANEL_ROWS / 4
-    room = min(p, int(math.sqrt(work.memory.size / 2 + quarter**2) - quarter + 1e-6))
-
+    room = _largest_set(shrinkage, n, p)
+    if room < p and count_above(coef, 0.0) > room // 2:  # another solver's start is too dense
+        fill(coef, 0.0)
+        measure(design.metric, problem.truth, work)
     compute_residual(problem, coef, descent, residual)
     fill(members, 0.0)
-    # Weights lie between the curvature and the secant slope, which is safe however flat the loss.
-    caution = 0.0 if loss.quadratic else 0.3
-    step, count, distance, travelled = 0, 0, math.inf, math.sqrt(work.progress[SQUARED_ERROR])
-    fresh_enough, last_stride = False, math.inf
+    caution, gram_serves = 0.0 if loss.quadratic else 0.3, loss.quadratic
+    step, count, distance, stride = 0, 0, math.inf, math.inf
+    travelled = math.sqrt(work.progress[SQUARED_ERROR])
     while True:
         apply(loss, Loop.DERIVATIVES, residual, 0.0, score, roots)
         multiply(transposed(design.matrix), 1 / n, score, descent)
         add(descent, -shrinkage.l2, coef)
-        _rank_groups(shrinkage, coef, descent, claims)
+        rank_groups(shrinkage, coef, descent, claims)
         outsiders = 0
         for j in range(p):
             outsiders += claims[j] > shrinkage.l1 and members[j] == 0
         if step == 0 and outsiders == 0:
             count_iteration(design.metric, problem.truth, work)
             distance = 0 * dot(descent, descent)
-        if distance <= allowance(goal, work.progress):
+        if outsiders:
+            distance = math.inf
+        elif distance <= allowance(goal, work.progress):
             distance = max(distance, _distance_by_gradient(problem, work, descent))
-        estimate = Estimate(
-            math.inf if outsiders else distance, 1e-15 * travelled * goal.random, 0.0
-        )
-        status = judge(goal, work, step, estimate)
+        status = judge(goal, work, step, Estimate(distance, 1e-15 * travelled * goal.random, 0.0))
         if status != RUNNING:
             return status
-        step += 1
 
         if outsiders:
-            count = _choose_set(shrinkage, claims, room, members, work.indices)
-        chosen, gram = work.indices[:count], view(work.memory, (count, count), np.float64)
-        if outsiders or not (loss.quadratic or fresh_enough):
-            for i in range(n):
-                secant = score[i] / residual[i] if residual[i] != 0 else min(roots[i], 1e10)
-                roots[i] = math.sqrt((min(roots[i], secant) * (1 - caution) + caution * secant) / n)
-            _fill_gram(problem, roots, chosen, work.memory[gram.size :], gram)
-        model = Quadratic(
-            gram,
-            columns[4, :count],
-            columns[5, :count],
-            shrinkage.l1,
-            shrinkage.group_size,
-            columns[6:9],
-            work.memory[gram.size :],
-            work.indices[p:],
-        )
-        for a in range(count):
-            model.descent[a], model.coef[a] = descent[chosen[a]], coef[chosen[a]]
+            count = choose_set(shrinkage, claims, room, members, work.indices)
+        if outsiders or not gram_serves:
+            _weigh_rows(residual, score, caution, roots)
+            _fill_gram(problem, roots, work.indices[:count], work.memory)
         final = loss.quadratic and (count == p or not outsiders)
         wanted = goal.distance / 10 if final else 30.0 if outsiders else 1.0
-        left = descend(model, wanted, SWEEP_LIMIT)
-        # Sweeps that run out show a model too ill-conditioned for them, and count against the limit.
-        step += 5 * (left > max(wanted, 100.0))
-        fill(direction, 0.0)
-        for a in range(count):
-            direction[chosen[a]] = model.coef[a] - coef[chosen[a]]
-        multiply(design.matrix, 1.0, direction, fitted)
+        left = _descend_on_set(problem, work, count, wanted)
+        # Sweeps that run out show a model too ill-conditioned for them, and hasten the limit.
+        step += 6 if left > max(wanted, 100.0) else 1
 
-        length = 1.0
-        if not loss.quadratic:
-            fall = -derivatives_along(line, 1e-12)[0]
-            if derivatives_along(line, 1 - 1e-12)[0] > 0.5 * fall > 0:
-                length = minimise_along(line, fall, 0.5, 0.1)
+        multiply(design.matrix, 1.0, direction, fitted)
+        length = _step_length(line)
         add(coef, length, direction)
         add(residual, -length, fitted)
         count_iteration(design.metric, problem.truth, work)
-        stride = math.sqrt(squared_norm(design.metric, direction, descent))
+        before, stride = stride, math.sqrt(squared_norm(design.metric, direction, descent))
         travelled += length * stride
-        # Where forming it costs most, a Gram matrix is kept while it shrinks each step tenfold.
-        fresh_enough = n > 200 * count and step > 1 and stride < 0.15 * last_stride
-        last_stride = stride
+        # Where forming it costs most, a Gram matrix is kept while it shrinks each step well.
+        gram_serves = loss.quadratic or (n > 200 * count and stride < 0.15 * before < math.inf)
         # Cautious weights shorten steps, so a short one proves nothing until caution has gone.
-        distance = stride * (left if loss.quadratic else 1 + left + 1e4 * caution * (not fresh_enough))
+        distance = stride * (left + (not loss.quadratic) + 1e4 * caution * (not gram_serves))
         caution = min(max(caution * (0.1 if length == 1 else 5.0), 1e-10), 1.0) if caution else 0.0

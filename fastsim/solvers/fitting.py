@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +11,20 @@ from numpy.typing import ArrayLike
 
 from fastsim.errors import ConvergenceWarning, InputError
 from fastsim.jit.matrices import as_matrix
-from fastsim.jit.vectors import Table, Vector
+from fastsim.jit.vectors import Vector
 from fastsim.losses import Absolute, Loss, Quantile, Squared
-from fastsim.losses.checks import check_loss
-from fastsim.penalties import Penalty, Shrinkage, shrinkage_of
+from fastsim.losses.compiled import compile_loss
+from fastsim.penalties import Penalty, Shrinkage
 from fastsim.solvers import on_arrays
+from fastsim.solvers.arguments import as_numbers, as_vector, checked_model, require_finite
 from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, is_sharp, serving
-from fastsim.solvers.convergence import CONVERGED
 from fastsim.solvers.on_arrays import Attempt
 from fastsim.solvers.reductions import Data, compressed, fit_near_kink
 from fastsim.status import Status
 
 TALL_ROWS = 5000
+_solve: Callable[..., tuple[int, int, float]] = on_arrays.solve
+_CONVERGED = Status.CONVERGED.value
 _LABELS = [status.label for status in Status]
 
 
@@ -54,21 +55,25 @@ def fit(
     any fit that another cannot. A `ConvergenceWarning` says if that fails too.
     """
     try:
-        loss, shrinkage = _checked_model(loss, penalty, lam)
+        loss, shrinkage = checked_model(loss, penalty, lam)
     except TypeError:  # An argument that cannot be hashed is about to be refused.
-        loss, shrinkage = _checked_model.__wrapped__(loss, penalty, lam)
-    X = _numbers("X", X)
+        loss, shrinkage = checked_model.__wrapped__(loss, penalty, lam)
+    if not loss.is_built_in():
+        compile_loss(loss)
+    if not isinstance(solver, str):
+        raise InputError(f"solver = {solver!r} is not allowed; use one of auto, cd, irls, cg")
+    X = as_numbers("X", X)
     if X.ndim != 2 or 0 in X.shape:
         raise InputError(f"X has shape {X.shape}; it must have rows and columns, at least one each")
-    response = _vector("y", y, len(X), "row")
-    origin = None if center is None else _vector("center", center, X.shape[1], "column")
+    response = as_vector("y", y, len(X), "row")
+    origin = None if center is None else as_vector("center", center, X.shape[1], "column")
     data = Data(X, response if origin is None else response - X @ origin)
 
     is_tall = len(X) > max(TALL_ROWS, 20 * X.shape[1]) and solver == "auto"
     result = (is_tall and _fit_tall(data, loss, shrinkage)) or _fit(data, loss, shrinkage, solver)
     if not result.converged:
         for name, array in (("X", X), ("y", response), ("center", origin)):
-            _require_finite(name, array)
+            require_finite(name, array)
         message = f"the fit did not converge ({result.status}) in {result.iterations} iterations"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result if origin is None else result._replace(coef=result.coef + origin)
@@ -78,19 +83,19 @@ def _fit(data: Data, loss: Loss, shrinkage: Shrinkage, solver: str) -> Fit:
     X, y = data
     matrix, coef, iterations = as_matrix(X), np.zeros(X.shape[1]), 0
     for attempt in _attempts(solver, loss, shrinkage, *X.shape):
-        status, steps, objective = on_arrays.solve(*attempt.arguments, *matrix, y, coef)
+        status, steps, objective = _solve(*attempt.arguments, *matrix, y, coef)
         iterations += steps
-        if status == CONVERGED or not math.isfinite(objective):
+        if status == _CONVERGED or not math.isfinite(objective):
             break
-    return Fit(coef, status == CONVERGED, iterations, objective, _LABELS[status], attempt.solver)
+    return Fit(coef, status == _CONVERGED, iterations, objective, _LABELS[status], attempt.solver)
 
 
 def _fit_tall(data: Data, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
     """The fit by way of a smaller problem, if the loss allows one."""
-    if isinstance(loss, Squared):
+    if type(loss) is Squared:
         smaller = compressed(data)
         return smaller and _fit(smaller, loss, shrinkage, "auto")
-    if not isinstance(loss, Absolute | Quantile):
+    if type(loss) not in (Absolute, Quantile):
         return None
     fits: list[Fit] = []
 
@@ -100,8 +105,9 @@ def _fit_tall(data: Data, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
         fits[-1] = fits[-1]._replace(objective=fits[-1].objective / excess)
         return fits[-1].coef if fits[-1].converged else None
 
-    if fit_near_kink(data, solve) is None:
-        return None
+    with np.errstate(invalid="ignore"):  # Infinite data is named once the fit has failed.
+        if fit_near_kink(data, solve) is None:
+            return None
     return fits[-1]._replace(iterations=sum(each.iterations for each in fits))
 
 
@@ -133,7 +139,7 @@ def _fastest(
     able: list[str], loss: Loss, shrinkage: Shrinkage, n: int, p: int
 ) -> list[tuple[str, int]]:
     """A solver worth trying before IRLS, allowed about the time that IRLS would take."""
-    side, squared = min(n, p), isinstance(loss, Squared)
+    side, squared = min(n, p), type(loss) is Squared
     if "cg" in able and shrinkage.l2 > 0 and side > (1000 if squared else 100):
         return [("cg", 10 + side // (40 if squared else 5))]
     if "cd" in able and loss.kinked:
@@ -141,61 +147,3 @@ def _fastest(
     if "cd" in able and not is_sharp(loss) and (shrinkage.l1 > 0 or (p <= n and not squared)):
         return [("cd", DESCENT_TRIAL)]
     return []
-
-
-@lru_cache(maxsize=256, typed=True)
-def _checked_model(loss: Loss | None, penalty: Penalty | None, lam: float | None) -> tuple[Loss, Shrinkage]:
-    loss = Squared() if loss is None else loss
-    check_loss(loss)
-    return loss, _checked_shrinkage(penalty, lam)
-
-
-def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:
-    if penalty is None:
-        if lam:
-            raise InputError(f"lam = {lam!r} needs a penalty, such as penalty=fastsim.Ridge()")
-        return Shrinkage(0.0, 0.0)
-    if not isinstance(penalty, Penalty):
-        raise InputError(
-            f"penalty = {penalty!r} is not a penalty; pass one such as fastsim.Ridge()"
-        )
-    for name, value in {"lam": lam, **penalty.parameters}.items():
-        if not isinstance(value, Real) or not 0 <= value < math.inf:
-            raise InputError(
-                f"{name} = {value!r} is not allowed; it must be a finite number from 0"
-            )
-    penalty.check()
-    return shrinkage_of(penalty, lam or 0.0)
-
-
-def _numbers(name: str, values: ArrayLike) -> Table:
-    if type(values) is np.ndarray and values.dtype == np.float64:
-        return values
-    if np.ma.is_masked(values):
-        raise InputError(f"{name} has masked entries; drop or fill them first")
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"its type is {array.dtype}")
-        return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a dense array of real numbers: {error}") from error
-
-
-def _vector(name: str, values: ArrayLike, size: int, each: str) -> Vector:
-    array = _numbers(name, values)
-    if array.shape not in ((size,), (size, 1)):
-        raise InputError(
-            f"{name} has shape {array.shape}; it must have {size} values, one for each {each} of X"
-        )
-    return array.flatten()
-
-
-def _require_finite(name: str, array: Table | None) -> None:
-    """Solvers stop at once on NaN or infinity, so only a failed fit is searched for them."""
-    if array is None:
-        return
-    finite = np.isfinite(array)
-    if not finite.all():
-        place = tuple(np.argwhere(~finite)[0].tolist())
-        raise InputError(f"{name}{list(place)} is {array[place]}; NaN and infinity are not allowed")

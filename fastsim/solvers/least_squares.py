@@ -25,7 +25,8 @@ def least_squares(problem: Problem, work: Work) -> int:
     n, p, system = design.n, design.p, new_system(problem, work)
     residual, direction, scratch = work.rows[5, :n], work.columns[4, :p], work.columns[5, :p]
     fill(system.roots, 1 / math.sqrt(n))
-    fill(system.stiffness.across, ridge if ridge > 0 or p <= n else 1e-100)
+    for stiffness in (system.stiffness.along, system.stiffness.across):
+        fill(stiffness, ridge if ridge > 0 or p <= n else 1e-100)
     share = factorise(system, 1e-9)
     fill(coef, 0.0)
     step, earlier = 0, work.progress[ITERATIONS]

@@ -87,7 +87,9 @@ def _form_tall(system: System) -> None:
     if system.uniform:
         add_gram(out, 0.0, system.roots[0] ** 2, system.matrix)
     else:
-        weighted_gram(system.matrix, system.roots, system.indices[:p], system.panel, out)
+        weighted_gram(
+            system.matrix, system.roots, system.indices[:p], system.panel, PANEL_ROWS, out
+        )
     for j in range(p):
         out[j, j] += across[j]
         for k in range(j - j % size, j + 1 if size > 1 else 0):
@@ -104,7 +106,7 @@ def _form_wide(system: System) -> None:
         system.short[j] = 1 / math.sqrt(across[j])
         varied |= across[j] != across[0]
     if varied:
-        weighted_gram(flipped, system.short, system.indices[:n], system.panel, out)
+        weighted_gram(flipped, system.short, system.indices[:n], system.panel, PANEL_ROWS, out)
     else:
         add_gram(out, 0.0, 1 / across[0], flipped)
     if size > 1:
@@ -133,10 +135,24 @@ def _add_radial_parts(system: System) -> None:
 
 
 @lean
+def _stiffen_softest(stiffness: Stiffness) -> bool:
+    """Narrow the range of D, which the wide form cannot hold; return whether there was much."""
+    along, across = stiffness.along, stiffness.across
+    least, most = math.inf, 0.0
+    for j in range(along.size):
+        least, most = min(least, along[j]), max(most, across[j])
+    if not 0 < 1e6 * least < most:
+        return False
+    for j in range(along.size):
+        along[j], across[j] = max(along[j], 1000 * least), max(across[j], 1000 * least)
+    return True
+
+
+@lean
 def factorise(system: System, least_jitter: float) -> float:
     """Form and factorise the system; return its least pivot share, as `cholesky` does.
 
-    A singular system gets a slightly larger diagonal. That only damps the step, and the
+    A singular system gets a slightly larger diagonal or D. That only damps the step, and the
     iteration around it still converges to a minimiser.
     """
     out, p = system.factor, system.stiffness.along.size
@@ -151,6 +167,8 @@ def factorise(system: System, least_jitter: float) -> float:
         for j in range(out.shape[0]):
             out[j, j] = out[j, j] * (1 + jitter) if out[j, j] > 0 else 1.0
         share = cholesky(out, system.short)
+        if out.shape[0] < p and share < 100 * SINGULAR and _stiffen_softest(system.stiffness):
+            continue
         if share > SINGULAR or (share > 0 and jitter > 0):
             return share if jitter == 0 else 0.0
         jitter = max(1000 * jitter, least_jitter)

@@ -16,7 +16,7 @@ from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
 from fastsim.solvers import problem as problems
 from fastsim.solvers.catalogue import implementation
-from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin
+from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin, status_of
 from fastsim.solvers.problem import COLUMN_VECTORS, PROGRESS, ROW_VECTORS, Goal, Problem, Work
 from fastsim.solvers.shrinkage import penalty_value
 
@@ -63,8 +63,11 @@ def _column_variances(matrix: Matrix, out: Vector) -> float:
 def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
     metric, n = problem.design.metric, problem.design.n
     sizes = _column_variances(problem.design.matrix, metric.spectrum)
-    if not (math.isfinite(sizes) and count_above(problem.noise, -1.0) - count_above(problem.noise, 1e308) == n):
-        return NON_FINITE, 0, math.nan
+    if not (
+        math.isfinite(sizes)
+        and count_above(problem.noise, -1.0) - count_above(problem.noise, 1e308) == n
+    ):
+        return status_of(NON_FINITE), 0, math.nan
     fill(problem.truth, 0.0)
     begin(metric, problem.truth, work)
     status = problems.solve(solver, (problem, work))
@@ -72,7 +75,7 @@ def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
     problems.compute_residual(problem, work.coef, work.columns[0, : work.coef.size], residual)
     loss = apply(problem.loss, Loop.VALUE, residual, 0.0, values, values)[0] / n
     objective = loss + penalty_value(problem.shrinkage, work.coef)
-    return status, int(work.progress[ITERATIONS]), objective
+    return status_of(status), int(work.progress[ITERATIONS]), objective
 
 
 @kernel

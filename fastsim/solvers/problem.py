@@ -82,7 +82,7 @@ WORK = record_type(
     cancelled=VECTOR,
 )
 
-# A solver returns a `Status` value.
+# A solver returns one of the outcomes in `convergence`.
 SOLVER = Interface(types.int64, PROBLEM, WORK)
 solve = SOLVER.call
 

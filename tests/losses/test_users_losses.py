@@ -6,17 +6,14 @@ import numpy as np
 import pytest
 
 from fastsim import InputError, Loss
-from fastsim.losses import LOSSES, Huber
+from fastsim.losses import Huber, base
 from fastsim.losses.checks import check_loss
 from fastsim.losses.compiled import compile_loss, vectorised
 
 
 @pytest.fixture(autouse=True)
-def registry_restored():
-    before = dict(LOSSES)
-    yield
-    LOSSES.clear()
-    LOSSES.update(before)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(base, "LOSSES", dict(base.LOSSES))
 
 
 def loss_from(value, score):
@@ -60,10 +57,10 @@ def test_a_class_registers_under_its_name_but_never_a_built_in_one():
     class TiltedSquare(Loss):
         pass
 
-    assert LOSSES["tilted_square"] is TiltedSquare
+    assert base.LOSSES["tilted_square"] is TiltedSquare
     with pytest.raises(InputError, match="built-in"):
         type("Huber", (Loss,), {})
-    assert LOSSES["huber"] is Huber
+    assert base.LOSSES["huber"] is Huber
 
 
 def test_code_that_cannot_be_compiled_is_refused_naming_the_class():

@@ -30,7 +30,9 @@ def package(tmp_path, monkeypatch):
         "sampling/streams.py",
         "designs/metric.py",
         "solvers/line_search.py",
+        "solvers/catalogue.py",
         "simulate/replication.py",
+        "status.py",
     ],
 )
 def test_editing_what_a_kernel_is_built_from_changes_the_directory(package, name):

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from fastsim import InputError, Loss
-from fastsim.losses import Huber, base
+from fastsim.losses import Huber, Squared, base
 from fastsim.losses.checks import check_loss
 from fastsim.losses.compiled import compile_loss, vectorised
+from fastsim.penalties import Shrinkage
+from fastsim.solvers.catalogue import is_linear_system
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +49,25 @@ def test_a_loss_without_a_score_is_refused():
         check_loss(Unfinished())
 
 
+def test_a_prox_that_belongs_to_another_loss_is_refused():
+    class Mistaken(Huber):
+        prox = Squared.prox
+
+    with pytest.raises(InputError, match="its prox"):
+        check_loss(Mistaken(1.5))
+
+
+def test_a_subclass_with_its_own_score_takes_none_of_its_parents_shortcuts():
+    class Clipped(Squared):
+        k: float
+        value, score = Huber.value, Huber.score
+
+    loss = Clipped(1.5)
+    check_loss(loss)
+    assert (loss.prox(10.0, 2.0), loss.curvature(10.0)) == pytest.approx((7, 0))
+    assert not is_linear_system(loss, Shrinkage(0.0, 0.1))
+
+
 @pytest.mark.parametrize("k", [math.nan, math.inf, "1", True, None, 0])
 def test_a_parameter_must_be_a_finite_number_in_range(k):
     with pytest.raises(InputError, match=r"^k = "):
@@ -73,17 +94,18 @@ def expectile(weight):
 
     class Expectile(Loss):
         level: float
+        factor = weight
 
         def value(self, residual):
             return residual * self.score(residual) / 2
 
         def score(self, residual):
-            return weight * residual * (self.level if residual > 0 else 1 - self.level)
+            return self.factor * residual * (self.level if residual > 0 else 1 - self.level)
 
     return Expectile(0.8)
 
 
-def test_a_redefined_class_runs_the_new_code():
+def test_a_redefined_class_runs_the_new_code_and_a_changed_constant_is_noticed():
     points = np.array([-3.0, -0.5, 0.0, 2.0])
     for weight in (1.0, 3.0):
         loss, steepness = expectile(weight), weight * np.where(points > 0, 0.8, 0.2)
@@ -91,3 +113,6 @@ def test_a_redefined_class_runs_the_new_code():
         assert vectorised(loss).score(points) == pytest.approx(steepness * points)
         assert vectorised(loss).prox(points, 2.0) == pytest.approx(points / (1 + 2 * steepness))
     assert expectile(1.0).fingerprint() == expectile(1.0).fingerprint() != loss.fingerprint()
+    type(loss).factor = 5.0
+    with pytest.raises(InputError, match="changed since it was compiled"):
+        compile_loss(loss)

@@ -8,9 +8,10 @@ import pytest
 from fastsim import InputError
 from fastsim.losses import Absolute, Huber, Squared
 from fastsim.model.noise import StudentT
-from fastsim.penalties import Lasso, Ridge
+from fastsim.penalties import ElasticNet, Lasso, Ridge
 from fastsim.simulate.plan import plan_study
 from fastsim.simulate.simulator import Simulator
+from fastsim.solvers.catalogue import largest_set
 from fastsim.status import Status
 from fastsim.study import Design, Estimator, Noise, Signal, Study
 from tests.replays import audit, failures
@@ -142,6 +143,13 @@ def test_other_estimators_in_the_study_change_no_result(engine):
     np.testing.assert_array_equal(risks(study_of(RIDGE, HUBER, engine=engine))[1:], alone)
 
 
+def test_a_working_set_does_not_grow_into_memory_that_another_estimator_needs():
+    design, lasso = Design(n=20, p=120), Estimator(Squared(), Lasso(), lam=0.02, solver="cd")
+    hungrier = dataclasses.replace(lasso, penalty=ElasticNet(0.5))
+    beside = risks(study_of(lasso, hungrier, design=design))
+    np.testing.assert_array_equal(beside[:1], risks(study_of(lasso, design=design)))
+
+
 @each_engine
 def test_recording_changes_no_result(engine):
     study = study_of(HUBER, RIDGE, scale=[1, 10], engine=engine)
@@ -199,3 +207,14 @@ def test_a_rescue_changes_no_later_replication_of_its_block(engine):
     assert whole.iterations.min() <= steps < whole.iterations.max()
     singly = [simulator.run(number, number + 1).risk[0, 0] for number in range(40)]
     np.testing.assert_array_equal(whole.risk[0], singly)
+
+
+def test_a_rescue_may_start_from_more_columns_than_a_working_set_holds():
+    lasso = Estimator(Squared(), Lasso(), lam=0.03, solver="amp")
+    design = Design(n=10, p=300)
+    study = study_of(lasso, design=design, scale=100, engine="lazy", record=["coefficients"])
+    starts = cut_short(study, 1, rescued=False).run(0, 3).coefficients[0]
+    assert np.count_nonzero(starts, axis=1).max() > largest_set(study.cells[0].shrinkage, 10, 300)
+    rescued = cut_short(study, 1, rescued=True)
+    assert rescued.plan.ladders[0][1].solver == "cd"
+    assert failures(audit(rescued, study.cells, 3), study.tol) == []

@@ -70,6 +70,8 @@ class Implementation(NamedTuple):
 
 PANEL_ROWS = 256
 SMALL_SET = 48
+# Up to this p, IRLS has room to solve a wide problem by p equations.
+LARGEST_FALLBACK = 1500
 
 
 def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Implementation:
@@ -78,7 +80,7 @@ def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
         return Implementation("conjugate_gradient" if solver == "cg" else "message_passing", 0)
     if solver == "irls":
         linear = is_linear_system(loss, shrinkage)
-        side = min(n, p)
+        side = p if shrinkage.l1 > 0 and p <= LARGEST_FALLBACK else min(n, p)
         memory = side * (side + min(PANEL_ROWS, max(n, p)))
         return Implementation("least_squares" if linear else "irls", memory)
     if loss.kinked:

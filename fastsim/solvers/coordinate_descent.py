@@ -75,8 +75,8 @@ def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> floa
     size_of[0] = typical_size(problem.noise) + math.sqrt(work.progress[SQUARED_ERROR])
     apply(problem.loss, Loop.DERIVATIVES, size_of, 0.0, work.columns[7, 1:], work.columns[7, 2:])
     curvature = work.columns[7, 1] / size_of[0]
-    if l1 > 0 and count_above(coef, 0.0) >= problem.design.n:
-        # With as many columns in use as there are rows, some moves meet only the penalty.
+    if l1 > 0 and count_above(coef, 0.0) >= 0.8 * problem.design.n:
+        # With about as many columns in use as rows, some moves meet only the penalty.
         curvature = min(curvature, l1 / math.sqrt(dot(coef, coef)) / metric.spectrum[0])
     precondition(metric, curvature, l2, excess, step, scratch)
     return math.sqrt(squared_norm(metric, step, scratch)) - 1e-13 * size_of[0]

@@ -17,6 +17,7 @@ from fastsim.jit.vectors import Vector, add, assign, dot, fill
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
+from fastsim.solvers.catalogue import LARGEST_FALLBACK
 from fastsim.solvers.convergence import (
     CONVERGED,
     RUNNING,
@@ -36,6 +37,9 @@ from fastsim.solvers.normal_equations import (
 from fastsim.solvers.path import Step, blur, excess_blur, narrowed, snap_to_zero, start_path
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure, penalty_value
+
+# At this pivot share the wide form is losing digits that the tall form, though slower, keeps.
+STRAINED = 1e-8
 
 
 @lean
@@ -68,7 +72,7 @@ def irls(problem: Problem, work: Work) -> int:
     """Needs `design.matrix`. It starts from the centre, where the path does."""
     design, loss, shrinkage, goal = problem.design, problem.loss, problem.shrinkage, problem.goal
     n, p, coef, rows, columns = design.n, design.p, work.coef, work.rows, work.columns
-    system = new_system(problem, work)
+    system = new_system(problem, work, min(n, p))
     score, bends = rows[1, :n], view(rows[2], 2 * n, np.float64)
     residual, fitted = rows[5, :n], rows[6, :n]
     direction, descent = columns[4, :p], columns[5, :p]
@@ -98,6 +102,9 @@ def irls(problem: Problem, work: Work) -> int:
         objective = abs(dot(score, residual)) / (2 * n) + penalty_value(shrinkage, coef)
 
         share = factorise(system, 1e-13 if shrinkage.l1 + shrinkage.l2 > 0 else 1e-9)
+        if not share > STRAINED and shrinkage.l1 > 0 and len(system.factor) < p <= LARGEST_FALLBACK:
+            system = new_system(problem, work, p)
+            share = factorise(system, 1e-13)
         solve_system(system, descent, direction)
         multiply(design.matrix, 1.0, direction, fitted)
         line = Line(loss, shrinkage, coef, direction, residual, fitted, widths[0], widths[1], rows)

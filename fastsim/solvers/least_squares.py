@@ -22,7 +22,8 @@ def least_squares(problem: Problem, work: Work) -> int:
     Without a penalty a wide X gets the fit nearest the centre, as the limit of ridge.
     """
     design, coef, ridge = problem.design, work.coef, problem.shrinkage.l2
-    n, p, system = design.n, design.p, new_system(problem, work)
+    n, p = design.n, design.p
+    system = new_system(problem, work, min(n, p))
     residual, direction, scratch = work.rows[5, :n], work.columns[4, :p], work.columns[5, :p]
     fill(system.roots, 1 / math.sqrt(n))
     for stiffness in (system.stiffness.along, system.stiffness.across):

@@ -148,7 +148,9 @@ def message_passing(problem: Problem, work: Work) -> int:
         # The score lags the residual by prox_step times its change, which the fit must yet answer.
         size = math.sqrt(stride + moved / n * (prox_step * max(rate, 0.1)) ** 2)
         pace = _repaced(pace, step, rate, size)
-        distance = 2 * size * amplification(rate) / pace.restraint**2
+        # In a small X, one slow direction can hold all that is left.
+        doubt = 2 + 40 * (amplification(rate) - 1) / min(n, p)
+        distance = doubt * size * amplification(rate) / pace.restraint**2
         rounding = goal.rounding * math.sqrt(begun + response.gain * first_scores)
         rounding += step_rounding * math.sqrt(travelled + response.gain * score_travel)
         status = judge(goal, work, step, Estimate(distance, rounding, pace.usual_rate))

@@ -18,7 +18,7 @@ from fastsim.jit.matrices import (
 )
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, add, assign, dot, fill
-from fastsim.solvers.catalogue import PANEL_ROWS
+from fastsim.solvers.catalogue import LARGEST_FALLBACK, PANEL_ROWS
 from fastsim.solvers.problem import Problem, Work
 
 SINGULAR = 1e-13
@@ -48,10 +48,10 @@ class System(NamedTuple):
 
 
 @lean
-def new_system(problem: Problem, work: Work) -> System:
-    """The system in `work`, which takes row vectors 0 and 4 and column vectors 0 to 3."""
+def new_system(problem: Problem, work: Work, side: int) -> System:
+    """The system of n or p equations. It takes row vectors 0 and 4, and column vectors 0 to 3."""
     n, p, columns = problem.design.n, problem.design.p, work.columns
-    factor = view(work.memory, (min(n, p), min(n, p)), np.float64)
+    factor = view(work.memory, (side, side), np.float64)
     stiffness = Stiffness(columns[0, :p], columns[1, :p], columns[2, :p], problem.shrinkage[2])
     return System(
         problem.design.matrix,
@@ -167,7 +167,12 @@ def factorise(system: System, least_jitter: float) -> float:
         for j in range(out.shape[0]):
             out[j, j] = out[j, j] * (1 + jitter) if out[j, j] > 0 else 1.0
         share = cholesky(out, system.short)
-        if out.shape[0] < p and share < 100 * SINGULAR and _stiffen_softest(system.stiffness):
+        if (
+            out.shape[0] < p
+            and share < 100 * SINGULAR
+            and p > LARGEST_FALLBACK
+            and _stiffen_softest(system.stiffness)
+        ):
             continue
         if share > SINGULAR or (share > 0 and jitter > 0):
             return share if jitter == 0 else 0.0

@@ -125,20 +125,34 @@ def _apply_band(metric: Metric, x: Vector, out: Vector, scratch: Vector) -> None
 
 
 @lean
+def _correct_start(pole: float, excess: float, x: Vector) -> None:
+    """x = (I + excess·qqᵀ)⁻¹x for qⱼ = poleʲ, by Sherman and Morrison's formula."""
+    power, along, squares, reach = 1.0, 0.0, 0.0, 0
+    while reach < x.size and abs(power) > 1e-6:
+        along, squares = along + power * x[reach], squares + power * power
+        power, reach = power * pole, reach + 1
+    power = excess * along / (1 + excess * squares)
+    for j in range(reach):
+        x[j] -= power
+        power *= pole
+
+
+@lean
 def _whiten_twice(
     rho: float, curvature: float, ridge: float, x: Vector, out: Vector, scratch: Vector
 ) -> None:
     """curvature·Σ + ridge is the covariance of an ARMA(1, 1) process: apply its whitening filter
-    forwards, then backwards. Only the first few rows are inexact.
+    forwards, then backwards. The filter starts as if from rest, which one rank corrects.
     """
     middle = curvature * (1 - rho * rho) + ridge * (1 + rho * rho)
     ratio = ridge * rho / middle
     innovation = middle * (1 + math.sqrt(1 - 4 * ratio * ratio)) / 2
     pole = ridge * rho / innovation
     discount_forwards(x, pole, 1 / innovation, scratch)
-    out[0] = x[0] / (curvature + ridge)
+    out[0] = scratch[0]
     for j in range(x.size - 1):
         out[j + 1] = scratch[j + 1] - rho * scratch[j]
+    _correct_start(pole, (curvature + ridge) / innovation - 1, out)
     discount_backwards(out, pole, 1.0, scratch)
     out[-1] = scratch[-1]
     for j in range(x.size - 1):

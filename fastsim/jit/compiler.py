@@ -1,4 +1,4 @@
-"""The three kinds of compiled function: kernels, inline helpers and routines.
+"""The three kinds of compiled function: kernels, their helpers, and routines.
 
 A routine is compiled on its own and called through its address. Solvers reach losses, designs and
 samplers that way, so each is compiled once, when first needed, instead of once per combination.
@@ -43,11 +43,6 @@ def _entry_point(function: Function, options: dict[str, Any]) -> Function:
     with caching("kernels") as cache:
         compile_ = numba.njit(nogil=True, cache=cache, pipeline_class=Sealed, **options)
         return cast(Function, compile_(function))
-
-
-def inline(function: Function) -> Function:
-    """A helper for kernels, which stays an ordinary function in Python."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 def lean(function: Function) -> Function:

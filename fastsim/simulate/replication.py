@@ -69,6 +69,8 @@ WRITTEN, SOURCE_DRAWN = range(2)
 UNEQUIPPED = -1
 # A solver that is stalled by rounding gets further from a fresh residual.
 RESTARTS = 3
+# Even float64 loses a fit whose iterates have been far away and come back.
+DOUBLE_ROUNDING = 2e-16
 
 
 class Script(NamedTuple):
@@ -140,7 +142,7 @@ def _climb(script: Script, index: int, bench: Bench) -> int:
         # Once a lazy design is filled in, it has nothing more to reveal.
         if rung.explicit or (lazy and bench.state[WRITTEN]):
             _write_out(bench)
-            design, rounding = written_out(drawn, bench.explicit), 0.0
+            design, rounding = written_out(drawn, bench.explicit), DOUBLE_ROUNDING
         elif lazy:
             known = max(drawn.draw.revealed[0], drawn.draw.revealed[1])
             limit = min(limit, drawn.draw.capacity - known - 2)

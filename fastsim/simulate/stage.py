@@ -20,13 +20,13 @@ from fastsim.sampling.noise import noise_source
 from fastsim.sampling.streams import new_stream, stream_key
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.plan import Plan, lazy_capacity
-from fastsim.simulate.replication import RUNG, SOURCE, TASK, Bench, Script, Start
+from fastsim.simulate.replication import DOUBLE_ROUNDING, RUNG, SOURCE, TASK, Bench, Script, Start
 from fastsim.simulate.routing import Route
 from fastsim.solvers.catalogue import SOLVERS, Implementation, implementation
 from fastsim.solvers.problem import new_work
 from fastsim.study import Cell, Study
 
-ROUNDING = {"float32": 1.2e-7, "float64": 0.0}
+ROUNDING = {"float32": 1.2e-7, "float64": DOUBLE_ROUNDING}
 # Past this p, AR(1)'s recursion serves in place of its p × p eigenvectors.
 LARGEST_ROTATION = 2000
 

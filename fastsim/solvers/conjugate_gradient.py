@@ -115,9 +115,10 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
 
         stride = squared_norm(metric, newton, scratch)
         if trusts_field:
-            distance = (
-                math.sqrt(stride) * amplification(field.rate) * max(caution, length / 2 - 0.5)
-            )
+            # A nearly square X can have one direction far softer than the mean field says.
+            doubt = amplification(field.rate)
+            doubt *= 1 + 40 * doubt * (doubt - 1) / p
+            distance = math.sqrt(stride) * doubt * max(caution, length / 2 - 0.5)
         else:
             distance = math.sqrt(dot(descent, descent)) / stiffness
         rounding = goal.rounding * math.sqrt(travelled + field.response.gain * score_travel)

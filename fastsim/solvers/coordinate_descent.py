@@ -15,6 +15,7 @@ from fastsim.jit.system import view
 from fastsim.jit.vectors import (
     Vector,
     add,
+    assign,
     combine,
     count_above,
     dot,
@@ -36,7 +37,7 @@ from fastsim.solvers.convergence import (
 from fastsim.solvers.gram_descent import Quadratic, descend
 from fastsim.solvers.line_search import Line, derivatives_along, minimise_along
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
-from fastsim.solvers.shrinkage import group_pressure
+from fastsim.solvers.shrinkage import group_pressure, shrink_group
 from fastsim.solvers.working_set import choose_set, rank_groups
 
 SWEEP_LIMIT = 500
@@ -69,14 +70,15 @@ def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> floa
         if radius > 0 or l1 == 0:
             combine(excess[part], 1.0, descent[part], -l1 / radius if l1 else 0.0, coef[part])
         else:
-            fill(excess[part], 0.0)
+            assign(excess[part], 1.0, descent[part])
+            shrink_group(excess[part], l1)
     # The loss's slope at the response's own size, as residuals near zero would flatter it.
     size_of = work.columns[7, :1]
     size_of[0] = typical_size(problem.noise) + math.sqrt(work.progress[SQUARED_ERROR])
     apply(problem.loss, Loop.DERIVATIVES, size_of, 0.0, work.columns[7, 1:], work.columns[7, 2:])
     curvature = work.columns[7, 1] / size_of[0]
-    if l1 > 0 and count_above(coef, 0.0) >= 0.8 * problem.design.n:
-        # With about as many columns in use as rows, some moves meet only the penalty.
+    if l1 > 0 and count_above(coef, 0.0) >= 0.6 * problem.design.n:
+        # With nearly as many columns in use as rows, some moves meet only the penalty.
         curvature = min(curvature, l1 / math.sqrt(dot(coef, coef)) / metric.spectrum[0])
     precondition(metric, curvature, l2, excess, step, scratch)
     return math.sqrt(squared_norm(metric, step, scratch)) - 1e-13 * size_of[0]

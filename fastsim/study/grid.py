@@ -120,7 +120,7 @@ def _noise_level(law: NoiseLaw, settings: Mapping[str, Any]) -> tuple[float, flo
 
 
 def _identified(cell: Cell) -> Cell:
-    if cell.p > cell.n and cell.lam == 0 and not isinstance(cell.loss, Squared):
+    if cell.p > cell.n and cell.lam == 0 and type(cell.loss) is not Squared:
         raise InputError(
             f"{cell.loss.name} loss has no unique fit at p = {cell.p} > n = {cell.n} without a "
             "penalty; add one with lam above 0, or use squared loss for the minimum-norm fit"

@@ -168,6 +168,18 @@ def test_a_replay_holds_the_problem_and_the_fit_that_were_recorded(engine):
         assert block.coefficients[index][0] == pytest.approx(replay.coef, abs=1e-5)
 
 
+def test_message_passing_under_a_nearly_singular_covariance():
+    design = Design(n=120, p=150, covariance="ar1", rho=0.999)
+    estimators = {"ridge": Estimator(Squared(), Ridge(), [0.01, 0.1], solver="amp")}
+    assert_accurate(study_of(design, estimators, "dense", scale=1e-6, tol=1e-7))
+
+
+@pytest.mark.parametrize("solver", ["cg", "auto"])
+def test_nearly_square_designs_have_one_very_soft_direction(solver):
+    study = study_of(Design(n=47, p=45), {"ols": Estimator(solver=solver)}, "dense", scale=1)
+    assert_accurate(study, replications=150)
+
+
 def test_the_audit_notices_a_lam_that_is_off_by_a_thousandth():
     study = study_of(TALL, estimators_of([(Huber(1.5), Ridge())]), "dense", scale=1)
     wrong = [dataclasses.replace(cell, lam=cell.lam * 1.001) for cell in study.cells]

@@ -114,14 +114,15 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         precondition(metric, field.curvature, field.ridge, descent, newton, scratch)
 
         stride = squared_norm(metric, newton, scratch)
+        # A nearly square X can have one direction far softer than the mean field says.
+        further = amplification(field.rate)
+        doubt = 1 + 40 * further * (further - 1) / p
         if trusts_field:
-            # A nearly square X can have one direction far softer than the mean field says.
-            doubt = amplification(field.rate)
-            doubt *= 1 + 40 * doubt * (doubt - 1) / p
-            distance = math.sqrt(stride) * doubt * max(caution, length / 2 - 0.5)
+            distance = math.sqrt(stride) * further * doubt * max(caution, length / 2 - 0.5)
         else:
             distance = math.sqrt(dot(descent, descent)) / stiffness
         rounding = goal.rounding * math.sqrt(travelled + field.response.gain * score_travel)
+        rounding *= doubt * max(further - 1, 1.0)
         status = judge(goal, work, step, Estimate(distance, rounding, field.rate))
         if status != RUNNING:
             add(coef, 1.0 if status == CONVERGED and trusts_field else 0.0, newton)

@@ -154,8 +154,9 @@ def test_blas_has_one_thread_during_a_run_and_its_own_count_after(small_study, p
     seen = set()
     watch(lambda _: seen.update(blas_threads()))
     with threadpool_limits(2):
+        before = blas_threads()  # A serial BLAS, as some oracles load, stays at one.
         run(small_study, path, replications=100)
-        assert (seen, blas_threads()) == ({1}, {2})
+        assert 2 in before and (seen, blas_threads()) == ({1}, before)
 
 
 def test_the_bar_is_on_stderr_with_the_time_left(small_study, path, capsys):

@@ -41,6 +41,7 @@ def print_products(height: int, width: int, kernels: dict[str, int]) -> None:
     rows, x = zeros((height, width), np.float32), zeros(width, np.float32)
     weights, gigabytes = zeros(height + 4, float), REPEATS * rows.nbytes / 1e9
     limit = gigabytes / measure.best_seconds(lambda: [rows @ x for _ in range(REPEATS)])
+    repeat(0, rows, x, weights)  # compiles
     for name, kernel in kernels.items():
         speed = gigabytes / measure.best_seconds(partial(repeat, kernel, rows, x, weights))
         print_share(f"{name}, {height} × {width}", speed, limit, "GB/s")

@@ -41,7 +41,8 @@ def random_estimator(rng: np.random.Generator, number: int, engine: str) -> Esti
         "quantile": Quantile(pick(rng, 0.1, 0.8)),
         "power": Power(pick(rng, 1.1, 1.4, 1.8)),
     }
-    solvers = replays.solvers_for(loss, penalty)
+    # Only least squares may turn out wide without a penalty.
+    solvers = replays.solvers_for(loss, penalty, wide=loss == Squared())
     usable = [solver for solver in solvers if engine != "lazy" or solver in ("cg", "amp")]
     return Estimator(
         variants.get(loss.name, loss),

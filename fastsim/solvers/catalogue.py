@@ -22,6 +22,11 @@ def is_linear_program(loss: Loss, shrinkage: Shrinkage) -> bool:
     return loss.kinked and shrinkage.l2 == 0 and (shrinkage.l1 == 0 or shrinkage.group_size == 1)
 
 
+def is_piecewise_linear(loss: Loss) -> bool:
+    """Whether the loss is straight on each side of zero, as a user's kinked one need not be."""
+    return all(loss.score(side * 1e-100) == loss.score(side * 1e30) for side in (-1, 1))
+
+
 def is_sharp(loss: Loss) -> bool:
     """Whether the loss's curvature is unbounded at zero, which stalls Newton-like steps."""
     return loss.score(1e-30) / 1e-30 > 2 * loss.score(1e-10) / 1e-10
@@ -72,6 +77,8 @@ PANEL_ROWS = 256
 SMALL_SET = 48
 # Up to this p, IRLS has room to solve a wide problem by p equations.
 LARGEST_FALLBACK = 1500
+# The simplex method's pivots between factorisations, and its vectors of length n + p.
+EXCHANGES, VERTEX_VECTORS = 48, 11
 
 
 def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Implementation:
@@ -79,14 +86,20 @@ def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
     if solver in ("cg", "amp"):
         return Implementation("conjugate_gradient" if solver == "cg" else "message_passing", 0)
     if solver == "irls":
-        linear = is_linear_system(loss, shrinkage)
-        side = p if shrinkage.l1 > 0 and p <= LARGEST_FALLBACK else min(n, p)
-        memory = side * (side + min(PANEL_ROWS, max(n, p)))
-        return Implementation("least_squares" if linear else "irls", memory)
+        return _reweighting(loss, shrinkage, n, p)
     if loss.kinked:
         return Implementation("dual_descent", n * p)
     side = largest_set(shrinkage, n, p)
     return Implementation("coordinate_descent", side * (2 * side + PANEL_ROWS))
+
+
+def _reweighting(loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Implementation:
+    side = p if shrinkage.l1 > 0 and p <= LARGEST_FALLBACK else min(n, p)
+    memory = side * (side + min(PANEL_ROWS, max(n, p)))
+    if is_linear_program(loss, shrinkage) and is_piecewise_linear(loss):
+        simplex = VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + min(n, p) ** 2
+        return Implementation("linear_program", max(memory, simplex))
+    return Implementation("least_squares" if is_linear_system(loss, shrinkage) else "irls", memory)
 
 
 def largest_set(shrinkage: Shrinkage, n: int, p: int) -> int:

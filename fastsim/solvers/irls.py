@@ -3,14 +3,14 @@
 A log barrier rounds each corner over a width, which is driven to zero along a path. Plain IRLS
 gives a corner the weight 1/radius, and crawls. Here that is softened by a dual variable carried
 from step to step, as in a primal-dual interior-point method. The weights slide from IRLS's to
-Newton's, and even a linear program takes about twenty solves.
+Newton's, and a fit takes about twenty solves. A linear program leaves halfway, by `crossover`.
 """
 
 import math
 
 import numpy as np
 
-from fastsim.jit.compiler import lean
+from fastsim.jit.compiler import Routine, lean
 from fastsim.jit.matrices import multiply, transposed
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Vector, add, assign, dot, fill
@@ -27,6 +27,7 @@ from fastsim.solvers.convergence import (
     judge,
 )
 from fastsim.solvers.corners import Corners, advance_duals, round_corners, weigh_penalty
+from fastsim.solvers.crossover import choose_vertex
 from fastsim.solvers.line_search import Line, minimise_along
 from fastsim.solvers.normal_equations import (
     factorise,
@@ -37,6 +38,7 @@ from fastsim.solvers.normal_equations import (
 from fastsim.solvers.path import Step, blur, excess_blur, narrowed, snap_to_zero, start_path
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure, penalty_value
+from fastsim.solvers.simplex import descend
 
 # At this pivot share the wide form is losing digits that the tall form, though slower, keeps.
 STRAINED = 1e-8
@@ -67,69 +69,104 @@ def _weigh_rows(
     return width * jumps / n
 
 
-@SOLVER.routine
-def irls(problem: Problem, work: Work) -> int:
-    """Needs `design.matrix`. It starts from the centre, where the path does."""
-    design, loss, shrinkage, goal = problem.design, problem.loss, problem.shrinkage, problem.goal
-    n, p, coef, rows, columns = design.n, design.p, work.coef, work.rows, work.columns
-    system = new_system(problem, work, min(n, p))
-    score, bends = rows[1, :n], view(rows[2], 2 * n, np.float64)
-    residual, fitted = rows[5, :n], rows[6, :n]
-    direction, descent = columns[4, :p], columns[5, :p]
-    errors = Corners(residual, rows[7, :n], rows[8, :n], rows[9, :n], rows[10, :n], 1)
-    groups = Corners(
-        coef, columns[6, :p], columns[7, :p], columns[8, :p], columns[9, :p], shrinkage.group_size
-    )
+def path_solver(linear: bool) -> Routine:
+    """A solver that needs `design.matrix`, and starts from the centre, where the path does.
 
-    for vector in (coef, errors.dual, groups.dual):
-        fill(vector, 0.0)
-    fill(system.roots, 1 / math.sqrt(n))
-    compute_residual(problem, coef, descent, residual)
-    apply(loss, Loop.DERIVATIVES, residual, 0.0, score, bends)
-    multiply(transposed(design.matrix), 1 / n, score, descent)
-    if _stays_at_centre(shrinkage, descent):
-        count_iteration(design.metric, problem.truth, work)
-        return CONVERGED
+    Only that for a `linear` program has the simplex method compiled into it.
+    """
 
-    path, count = start_path(problem, residual, score), 0
-    while True:
-        count += 1
-        widths = path.loss_width, path.penalty_width
-        smoothing = _weigh_rows(problem, path.loss_width, errors, score, bends, system.roots)
-        multiply(transposed(design.matrix), 1 / n, score, descent)
-        round_corners(groups, path.penalty_width)
-        smoothing += widths[1] * weigh_penalty(shrinkage, groups, system.stiffness, descent)
-        objective = abs(dot(score, residual)) / (2 * n) + penalty_value(shrinkage, coef)
-
-        share = factorise(system, 1e-13 if shrinkage.l1 + shrinkage.l2 > 0 else 1e-9)
-        if not share > STRAINED and shrinkage.l1 > 0 and len(system.factor) < p <= LARGEST_FALLBACK:
-            system = new_system(problem, work, p)
-            share = factorise(system, 1e-13)
-        solve_system(system, descent, direction)
-        multiply(design.matrix, 1.0, direction, fitted)
-        line = Line(loss, shrinkage, coef, direction, residual, fitted, widths[0], widths[1], rows)
-        fall = dot(descent, direction)
-        length = minimise_along(line, fall, 1.0, 0.1) if fall > 0 else 0.0
-        advance_duals(errors, -1.0, fitted)
-        advance_duals(groups, 1.0, direction)
-        add(coef, length, direction)
-        add(residual, -length, fitted)
-        count_iteration(design.metric, problem.truth, work)
-
-        step, noise = Step(length, fall, smoothing, objective), 1e-13 * path.scale
-        allowed = allowance(goal, work.progress)
-        if not (goal.random or loss.kinked):  # The fit may be huge beside its residuals.
-            allowed = min(allowed, math.sqrt(goal.gap * objective))
-        allowed += noise
-        excess = excess_blur(problem, path, step, allowed)
-        stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
-        distance = math.inf if excess > 1 and stride >= 0 else stride - noise
-        status = judge(
-            goal, work, count, Estimate(distance, blur(path) - noise if excess <= 1 else 0.0, 0.0)
+    def follow(problem: Problem, work: Work) -> int:
+        design, loss, shrinkage, goal = (
+            problem.design,
+            problem.loss,
+            problem.shrinkage,
+            problem.goal,
         )
-        if status != RUNNING:
-            if shrinkage.l1 > 0:
-                snap_to_zero(path, allowed, shrinkage.group_size, coef)
-            return status
-        if excess > 0.03:
-            path = narrowed(path, step)
+        n, p, coef, rows, columns = design.n, design.p, work.coef, work.rows, work.columns
+        system = new_system(problem, work, min(n, p))
+        score, bends = rows[1, :n], view(rows[2], 2 * n, np.float64)
+        residual, fitted = rows[5, :n], rows[6, :n]
+        direction, descent = columns[4, :p], columns[5, :p]
+        errors = Corners(residual, rows[7, :n], rows[8, :n], rows[9, :n], rows[10, :n], 1)
+        groups = Corners(
+            coef,
+            columns[6, :p],
+            columns[7, :p],
+            columns[8, :p],
+            columns[9, :p],
+            shrinkage.group_size,
+        )
+
+        for vector in (coef, errors.dual, groups.dual):
+            fill(vector, 0.0)
+        fill(system.roots, 1 / math.sqrt(n))
+        compute_residual(problem, coef, descent, residual)
+        apply(loss, Loop.DERIVATIVES, residual, 0.0, score, bends)
+        multiply(transposed(design.matrix), 1 / n, score, descent)
+        if _stays_at_centre(shrinkage, descent):
+            count_iteration(design.metric, problem.truth, work)
+            return CONVERGED
+
+        path, count, next_attempt = start_path(problem, residual, score), 0, 1
+        while True:
+            count += 1
+            widths = path.loss_width, path.penalty_width
+            smoothing = _weigh_rows(problem, path.loss_width, errors, score, bends, system.roots)
+            multiply(transposed(design.matrix), 1 / n, score, descent)
+            round_corners(groups, path.penalty_width)
+            smoothing += widths[1] * weigh_penalty(shrinkage, groups, system.stiffness, descent)
+            objective = abs(dot(score, residual)) / (2 * n) + penalty_value(shrinkage, coef)
+
+            share = factorise(system, 1e-13 if shrinkage.l1 + shrinkage.l2 > 0 else 1e-9)
+            if (
+                not share > STRAINED
+                and shrinkage.l1 > 0
+                and len(system.factor) < p <= LARGEST_FALLBACK
+            ):
+                system = new_system(problem, work, p)
+                share = factorise(system, 1e-13)
+            solve_system(system, descent, direction)
+            multiply(design.matrix, 1.0, direction, fitted)
+            line = Line(
+                loss, shrinkage, coef, direction, residual, fitted, widths[0], widths[1], rows
+            )
+            fall = dot(descent, direction)
+            length = minimise_along(line, fall, 1.0, 0.1) if fall > 0 else 0.0
+            advance_duals(errors, -1.0, fitted)
+            advance_duals(groups, 1.0, direction)
+            add(coef, length, direction)
+            add(residual, -length, fitted)
+            count_iteration(design.metric, problem.truth, work)
+
+            step, noise = Step(length, fall, smoothing, objective), 1e-13 * path.scale
+            allowed = allowance(goal, work.progress)
+            if not (goal.random or loss.kinked):  # The fit may be huge beside its residuals.
+                allowed = min(allowed, math.sqrt(goal.gap * objective))
+            allowed += noise
+            excess = excess_blur(problem, path, step, allowed)
+            stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
+            distance = math.inf if excess > 1 and stride >= 0 else stride - noise
+            status = judge(
+                goal,
+                work,
+                count,
+                Estimate(distance, blur(path) - noise if excess <= 1 else 0.0, 0.0),
+            )
+            last = status != RUNNING
+            due = last or count >= next_attempt
+            if linear and due and choose_vertex(problem, work, path, (errors, groups), last):
+                if descend(problem, work, noise, path.spread):
+                    count_iteration(design.metric, problem.truth, work)
+                    return judge(goal, work, count, Estimate(0.0, 0.0, 0.0))
+                next_attempt = 2 * count
+            if last:
+                if shrinkage.l1 > 0:
+                    snap_to_zero(path, allowed, shrinkage.group_size, coef)
+                return status
+            if excess > 0.03:
+                path = narrowed(path, step)
+
+    return SOLVER.variant(follow, "to_vertex" if linear else "to_end")
+
+
+irls = path_solver(linear=False)

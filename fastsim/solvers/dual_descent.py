@@ -54,6 +54,20 @@ def _sweep(
     return moved, squares
 
 
+@lean
+def _objective_is_close(problem: Problem, work: Work, mean_square: float) -> bool:
+    """Whether residuals with this mean square error cost little of the objective.
+
+    At a kink that cost is of first order, so it can matter after the coefficients have settled.
+    """
+    n, coef = problem.design.n, work.coef
+    sides, costs = work.columns[1, :2], work.columns[2, :2]
+    sides[0], sides[1] = -math.sqrt(mean_square), math.sqrt(mean_square)
+    cost = apply(problem.loss, Loop.VALUE, sides, 0.0, costs, costs)[0] / 2
+    dual = dot(work.rows[0, :n], work.rows[1]) / n - problem.shrinkage.l2 * dot(coef, coef) / 2
+    return cost <= 10 * problem.goal.gap * dual
+
+
 @SOLVER.routine
 def dual_descent(problem: Problem, work: Work) -> int:
     """Needs `design.matrix`, and memory for a copy of it. An iteration is one full pass, then
@@ -85,6 +99,8 @@ def dual_descent(problem: Problem, work: Work) -> int:
         add(change, 1.0, coef)
         count_iteration(design.metric, problem.truth, work)
         distance = 100 * math.sqrt(squared_norm(design.metric, change, scratch) + violation / n)
+        if violation > 0 and not problem.goal.random:
+            distance += 0 if _objective_is_close(problem, work, violation / n) else math.inf
         status = judge(problem.goal, work, step, Estimate(distance, 0.0, 0.0))
         if status != RUNNING:
             return status

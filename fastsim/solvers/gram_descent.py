@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.jit.compiler import lean
-from fastsim.jit.matrices import Matrix, cholesky, multiply, solve_factored
+from fastsim.jit.matrices import cholesky, solve_factored
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, assign, combine, count_above, dot, fill
+from fastsim.jit.vectors import Table, Vector, add, assign, combine, count_above, fill
+from fastsim.solvers.catalogue import PANEL_ROWS
 from fastsim.solvers.shrinkage import shrink_group, soft_threshold
 
 # Nearly collinear columns can leave the minimiser this many sweeps' steps away.
 CAUTION = 1000.0
+DAMPING = 1e-8
 
 
 class Quadratic(NamedTuple):
@@ -72,45 +74,96 @@ def _sweep_groups(model: Quadratic) -> float:
 
 
 @lean
-def _solve_support(model: Quadratic, newton: Vector) -> bool:
-    """The step to the minimiser with today's zeros and signs, if that is unique."""
-    count = 0
-    for j in range(newton.size):
-        model.indices[count] = j
-        count += model.coef[j] != 0
-    block, step = view(model.memory, (count, count), np.float64), model.vectors[1, :count]
-    for a in range(count):
-        for b in range(a + 1):
-            block[a, b] = model.gram[model.indices[a], model.indices[b]]
-    if count == 0 or not cholesky(block, step) > 1e-13:
-        return False
-    for a in range(count):
-        j = model.indices[a]
-        step[a] = model.descent[j] - math.copysign(model.l1, model.coef[j])
-    solve_factored(block, step)
-    fill(newton, 0.0)
-    for a in range(count):
-        newton[model.indices[a]] = step[a]
-    return True
+def _factorise_support(model: Quadratic, support: Vector, factor: Table) -> bool:
+    """Whether the support's block could be factorised.
+
+    A lasso's support may be larger than its rank. A little damping then gives long steps that
+    change no fitted value, and so clear out the surplus.
+    """
+    for attempt in range(2 if model.l1 > 0 else 1):
+        for a in range(support.size):
+            for b in range(a + 1):
+                factor[a, b] = model.gram[support[a], support[b]]
+            factor[a, a] *= 1 + attempt * DAMPING
+        if cholesky(factor, model.vectors[0]) > 1e-13:
+            return True
+    return False
+
+
+@lean
+def _first_zero(point: Vector, step: Vector) -> tuple[int, float]:
+    """The first entry that the step takes through zero, or −1, and the share of it taken."""
+    first, share = -1, 1.0
+    for a in range(point.size):
+        if (point[a] + share * step[a]) * point[a] < 0:
+            first, share = a, -point[a] / step[a]
+    return first, share
+
+
+@lean
+def _walk(factor: Table, step: Vector, held: Table, point: Vector) -> None:
+    """Follow a Newton step, and turn to the new minimiser whenever an entry stops at zero.
+
+    The inverse on the entries still free is the whole inverse less heldᵀ·held, so a turn costs one
+    solve and no factorisation. The walk ends early if `held` is full.
+    """
+    for turn in range(len(held)):
+        stopped, share = _first_zero(point, step)
+        for a in range(point.size):
+            point[a] += share * step[a] if point[a] != 0 else 0.0
+        if stopped < 0:
+            return
+        point[stopped], column = 0.0, held[turn]
+        fill(column, 0.0)
+        column[stopped] = 1.0
+        solve_factored(factor, column)
+        for earlier in range(turn):
+            add(column, -held[earlier, stopped], held[earlier])
+        if not column[stopped] > 0:
+            return
+        combine(step, 1 - share, step, (share - 1) * step[stopped] / column[stopped], column)
+        assign(column, 1 / math.sqrt(column[stopped]), column)
+
+
+@lean
+def _move_if_lower(model: Quadratic, support: Vector, point: Vector) -> None:
+    """Move the support to a point with no change of sign, unless rounding has spoilt it."""
+    coef, image = model.coef, model.vectors[2, : model.coef.size]
+    fill(image, 0.0)
+    for a in range(support.size):
+        add(image, point[a] - coef[support[a]], model.gram[support[a]])
+    rise = 0.0
+    for a in range(support.size):
+        j = support[a]
+        slope = math.copysign(model.l1, coef[j]) - model.descent[j] + image[j] / 2
+        rise += slope * (point[a] - coef[j])
+    if rise <= 0:
+        add(model.descent, -1.0, image)
+        for a in range(support.size):
+            coef[support[a]] = point[a]
 
 
 @lean
 def _jump_to_support_minimum(model: Quadratic) -> None:
-    """Take that step, stopping coefficients at zero, and halving it until the objective falls."""
-    coef, size = model.coef, model.coef.size
-    newton, trial, image = model.vectors[0, :size], model.vectors[1, :size], model.vectors[2, :size]
-    for _ in range(12 if _solve_support(model, newton) else 0):
-        rise = 0.0
-        for j in range(size):
-            crosses = model.l1 > 0 and (coef[j] + newton[j]) * coef[j] < 0
-            trial[j] = -coef[j] if crosses else newton[j]
-            rise += (math.copysign(model.l1, coef[j]) - model.descent[j]) * trial[j]
-        multiply(Matrix(model.gram, False), 1.0, trial, image)
-        if rise + dot(trial, image) / 2 <= 0:
-            add(coef, 1.0, trial)
-            add(model.descent, -1.0, image)
-            return
-        assign(newton, 0.5, newton)
+    """Minimise with today's zeros kept, and no other coefficient allowed to pass zero."""
+    count = 0
+    for j in range(model.coef.size):
+        model.indices[count] = j
+        count += model.coef[j] != 0
+    support, factor = model.indices[:count], view(model.memory, (count, count), np.float64)
+    if count == 0 or not _factorise_support(model, support, factor):
+        return
+    point, step = model.vectors[0, :count], model.vectors[1, :count]
+    for a in range(count):
+        point[a] = model.coef[support[a]]
+        step[a] = model.descent[support[a]] - math.copysign(model.l1, point[a])
+    solve_factored(factor, step)
+    if model.l1 > 0:
+        held = view(model.memory[factor.size :], (PANEL_ROWS, count), np.float64)
+        _walk(factor, step, held, point)
+    else:
+        add(point, 1.0, step)
+    _move_if_lower(model, support, point)
 
 
 @lean

@@ -38,7 +38,11 @@ def choose_set(
     wanted = max(min(2 * in_use, near), in_use + SMALL_SET * shrinkage.group_size)
     if 3 * wanted > 2 * claims.size or (claims.size <= 128 and near > wanted):
         wanted = claims.size
-    level = -1.0 if min(wanted, room) >= claims.size else level_exceeded_by(claims, wanted) / 1.1
+    wanted = min(wanted, room)
+    level = -1.0 if wanted >= claims.size else level_exceeded_by(claims, wanted)
+    # Ties may keep every claim under that level. Lowering it must not let in columns that would
+    # stay at zero, as they could take the room of those that would not.
+    level = min(level, max(level / 1.1, shrinkage.l1))
     count = 0
     for j in range(claims.size):
         if j % shrinkage.group_size == 0:

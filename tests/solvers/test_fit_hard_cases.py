@@ -129,3 +129,25 @@ def test_a_process_pool_forked_after_a_fit_completes():
     command = [sys.executable, "-c", textwrap.dedent(script)]
     finished = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600)
     assert finished.stdout.split() == ["3.0", "4.0"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_descent_finishes_a_lasso_that_nearly_interpolates(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((100, 4000))
+    y = X[:, -40:].sum(axis=1) / 6 + rng.standard_t(1.5, 100)
+    result = fastsim.fit(X, y, Huber(1.5), Lasso(), 0.02)
+    pull, used = (y - X @ result.coef).clip(-1.5, 1.5) @ X / 100, result.coef != 0
+    assert result.solver == "cd"
+    assert pull[used] == pytest.approx(0.02 * np.sign(result.coef[used]), rel=1e-5)
+    assert np.abs(pull[~used]).max() <= 0.02
+
+
+@each_solver(Quantile(0.8), penalty=Ridge())
+def test_a_kinked_loss_that_interpolates_has_its_residuals_at_the_kink(loss, solver):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((101, 320)) + rng.standard_normal((101, 1))
+    y = 100 * X[:, :3].sum(axis=1)
+    least = 1e-5 * np.sum(np.linalg.lstsq(X, y)[0] ** 2) / 2
+    result = fastsim.fit(X, y, loss, Ridge(), 1e-5, solver=solver)
+    assert result.objective == pytest.approx(least, rel=2e-9)

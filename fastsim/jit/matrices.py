@@ -31,8 +31,8 @@ MATRIX_VIEW = record_type(Matrix, data=types.Array(types.float64, 2, "C", readon
 
 def as_matrix(array: Table) -> Matrix:
     """A view of a float64 array, which is copied only if it is in neither C nor Fortran order."""
-    flipped = array.flags.f_contiguous and not array.flags.c_contiguous
-    data = np.ascontiguousarray(array.T if flipped else array).view()
+    flipped = array.flags.fnc
+    data = array.T if flipped else np.ascontiguousarray(array).view()
     data.setflags(write=False)
     return Matrix(data, flipped)
 
@@ -70,17 +70,40 @@ def add_gram(out: Table, keep: float, factor: float, matrix: Matrix) -> None:
 
 
 @lean
+def _from_row(matrix: Matrix, first: int) -> tuple[Vector, int]:
+    """The rows from `first` on as BLAS takes them: their memory, and its stride."""
+    entries, stride = view(matrix.data, matrix.data.size, np.float64), matrix.data.shape[1]
+    return entries[first if matrix.flipped else first * stride :], stride
+
+
+@lean
+def _add_panel_product(matrix: Matrix, first: int, transpose: bool, x: Vector, out: Vector) -> None:
+    mode = _N if matrix.flipped != transpose else _T
+    shape = (out.size, x.size) if mode == _N else (x.size, out.size)
+    panel, stride = _from_row(matrix, first)
+    _gemv((mode, shape[0], shape[1], 1.0, panel, stride, x, 1, 1.0, out, 1))
+
+
+@lean
+def add_row_dots(matrix: Matrix, first: int, x: Vector, out: Vector) -> None:
+    """out += Ax, where A is as many rows as out has entries, from `first` on."""
+    _add_panel_product(matrix, first, False, x, out)
+
+
+@lean
+def add_weighted_rows(matrix: Matrix, first: int, weights: Vector, out: Vector) -> None:
+    """out += Aᵀ·weights, where A is as many rows as there are weights, from `first` on."""
+    _add_panel_product(matrix, first, True, weights, out)
+
+
+@lean
 def add_moments(matrix: Matrix, y: Vector, out: Table) -> None:
     """out += [X y]ᵀ[X y], reading X from memory once."""
-    size, stride = len(out), matrix.data.shape[1]
-    entries, p = view(matrix.data, matrix.data.size, np.float64), size - 1
+    p, mode = len(out) - 1, _T if matrix.flipped else _N
     for first in range(0, y.size, 512):
-        part = y[first : first + 512]
-        panel = entries[first if matrix.flipped else first * stride :]
-        mode = _T if matrix.flipped else _N
-        shape = (part.size, p) if matrix.flipped else (p, part.size)
-        _syrk((_U, mode, p, part.size, 1.0, panel, stride, 1.0, out, size))
-        _gemv((mode, shape[0], shape[1], 1.0, panel, stride, part, 1, 1.0, out[p], 1))
+        part, (panel, stride) = y[first : first + 512], _from_row(matrix, first)
+        _syrk((_U, mode, p, part.size, 1.0, panel, stride, 1.0, out, p + 1))
+        add_weighted_rows(matrix, first, part, out[p, :p])
     out[p, p] += dot(y, y)
 
 
@@ -90,11 +113,13 @@ def weighted_gram(
 ) -> None:
     """out = AᵀA, where A is the listed columns of the matrix with row i scaled by roots[i].
 
-    A is built in `panel`, `height` rows at a time.
+    A is built in `panel`, `height` rows at a time. Panels without weight are not read.
     """
     data, width = matrix.data, columns.size
     for first in range(0, roots.size, height):
         scales = roots[first : first + height]
+        if first and dot(scales, scales) == 0:
+            continue
         shape = (width, scales.size) if matrix.flipped else (scales.size, width)
         part = view(panel, shape, np.float64)
         for k in range(shape[0]):

@@ -13,6 +13,8 @@ from fastsim.losses import Loss, Squared
 from fastsim.losses.checks import check_loss
 from fastsim.penalties import Penalty, Shrinkage, shrinkage_of
 
+_FLOAT = np.dtype(float)
+
 
 @lru_cache(maxsize=256, typed=True)
 def checked_model(
@@ -42,7 +44,7 @@ def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:
 
 
 def as_numbers(name: str, values: ArrayLike) -> Table:
-    if type(values) is np.ndarray and values.dtype == np.float64:
+    if type(values) is np.ndarray and values.dtype is _FLOAT:
         return values
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries; drop or fill them first")
@@ -57,7 +59,7 @@ def as_numbers(name: str, values: ArrayLike) -> Table:
 
 def as_vector(name: str, values: ArrayLike, size: int, each: str) -> Vector:
     array = as_numbers(name, values)
-    if array.shape not in ((size,), (size, 1)):
+    if array.shape != (size,) and array.shape != (size, 1):
         raise InputError(
             f"{name} has shape {array.shape}; it must have {size} values, one for each {each} of X"
         )

@@ -1,42 +1,28 @@
 """`fit`: the simulator's solvers on a caller's own arrays."""
 
-import math
 import warnings
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.errors import ConvergenceWarning, InputError
-from fastsim.jit.matrices import as_matrix
-from fastsim.jit.vectors import Vector
+from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Absolute, Loss, Quantile, Squared
 from fastsim.losses.compiled import compile_loss
 from fastsim.penalties import Penalty, Shrinkage
-from fastsim.solvers import on_arrays
 from fastsim.solvers.arguments import as_numbers, as_vector, checked_model, require_finite
-from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, is_sharp, serving
-from fastsim.solvers.on_arrays import Attempt
-from fastsim.solvers.reductions import Data, compressed, fit_near_kink
-from fastsim.status import Status
+from fastsim.solvers.catalogue import is_sharp
+from fastsim.solvers.ladder import Fit, climb
+from fastsim.solvers.moments import fit_by_moments
+from fastsim.solvers.reductions import fit_near_kink
+from fastsim.solvers.row_span import fit_in_row_span, fit_wide_least_squares
+from fastsim.solvers.sampled_newton import fit_by_sampled_newton
 
-TALL_ROWS = 5000
-_solve: Callable[..., tuple[int, int, float]] = on_arrays.solve
-_CONVERGED = Status.CONVERGED.value
-_LABELS = [status.label for status in Status]
-
-
-class Fit(NamedTuple):
-    """The minimiser, and how it was reached. `solver` is the one that finished the fit."""
-
-    coef: Vector
-    converged: bool
-    iterations: int
-    objective: float
-    status: str
-    solver: str
+# With fewer rows than these, a tall or a wide X costs less to fit than to shrink.
+TALL_ROWS, WIDE_ROWS = 5000, 100
+# Up to this p, a least-squares solve is quicker than the setting up of a solver.
+FEW_COLUMNS = 32
+# Passes over an X this small are too quick to be worth saving.
+CACHED_ENTRIES = 100_000
 
 
 def fit(
@@ -63,14 +49,15 @@ def fit(
     if not isinstance(solver, str):
         raise InputError(f"solver = {solver!r} is not allowed; use one of auto, cd, irls, cg")
     X = as_numbers("X", X)
-    if X.ndim != 2 or 0 in X.shape:
+    if X.ndim != 2 or not X.size:
         raise InputError(f"X has shape {X.shape}; it must have rows and columns, at least one each")
-    response = as_vector("y", y, len(X), "row")
-    origin = None if center is None else as_vector("center", center, X.shape[1], "column")
-    data = Data(X, response if origin is None else response - X @ origin)
+    n, p = X.shape
+    response = as_vector("y", y, n, "row")
+    origin = None if center is None else as_vector("center", center, p, "column")
+    target = response if origin is None else response - X @ origin
 
-    is_tall = len(X) > max(TALL_ROWS, 20 * X.shape[1]) and solver == "auto"
-    result = (is_tall and _fit_tall(data, loss, shrinkage)) or _fit(data, loss, shrinkage, solver)
+    result = _shortcut(X, target, loss, shrinkage) if solver == "auto" else None
+    result = result or climb(X, target, loss, shrinkage, solver)
     if not result.converged:
         for name, array in (("X", X), ("y", response), ("center", origin)):
             require_finite(name, array)
@@ -79,71 +66,22 @@ def fit(
     return result if origin is None else result._replace(coef=result.coef + origin)
 
 
-def _fit(data: Data, loss: Loss, shrinkage: Shrinkage, solver: str) -> Fit:
-    X, y = data
-    matrix, coef, iterations = as_matrix(X), np.zeros(X.shape[1]), 0
-    for attempt in _attempts(solver, loss, shrinkage, *X.shape):
-        status, steps, objective = _solve(*attempt.arguments, *matrix, y, coef)
-        iterations += steps
-        if status == _CONVERGED or not math.isfinite(objective):
-            break
-    return Fit(coef, status == _CONVERGED, iterations, objective, _LABELS[status], attempt.solver)
+def _shortcut(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
+    """The converged fit by way of smaller problems, where the shape and the loss allow it.
 
-
-def _fit_tall(data: Data, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
-    """The fit by way of a smaller problem, if the loss allows one."""
+    Each way gives up in silence on data that is not finite, which `fit` then names.
+    """
+    n, p = X.shape
+    tall, wide = n > TALL_ROWS and n > 20 * p, n > WIDE_ROWS and p >= 3 * n
     if type(loss) is Squared:
-        smaller = compressed(data)
-        return smaller and _fit(smaller, loss, shrinkage, "auto")
-    if type(loss) not in (Absolute, Quantile):
-        return None
-    fits: list[Fit] = []
-
-    def solve(part: Data, excess: float) -> Vector | None:
-        scaled = Shrinkage(excess * shrinkage.l1, excess * shrinkage.l2, shrinkage.group_size)
-        fits.append(_fit(Data(part.X, np.array(part.y)), loss, scaled, "irls"))
-        fits[-1] = fits[-1]._replace(objective=fits[-1].objective / excess)
-        return fits[-1].coef if fits[-1].converged else None
-
-    with np.errstate(invalid="ignore"):  # Infinite data is named once the fit has failed.
-        if fit_near_kink(data, solve) is None:
-            return None
-    return fits[-1]._replace(iterations=sum(each.iterations for each in fits))
-
-
-def _attempts(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Iterator[Attempt]:
-    """Each is compiled only when it is reached."""
-    for name, step_limit in _ladder(solver, loss, shrinkage, n, p):
-        yield _attempt(name, step_limit, loss, shrinkage, n, p)
-
-
-_attempt = lru_cache(maxsize=256)(on_arrays.attempt)
-
-
-@lru_cache(maxsize=256)
-def _ladder(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> list[tuple[str, int]]:
-    """The solvers to try in turn, each with its step limit."""
-    able = [name for name in serving(loss, shrinkage, n, p) if name != "amp"]
-    last_resort = [("irls", SOLVERS["irls"].step_limit)]
-    if solver == "auto":
-        return _fastest(able, loss, shrinkage, n, p) + last_resort
-    if solver not in able:
-        raise InputError(
-            f"solver = {solver!r} cannot fit the {loss.name} loss with this penalty to given "
-            f"arrays; use one of auto, {', '.join(able)}"
-        )
-    return last_resort if solver == "irls" else [(solver, SOLVERS[solver].step_limit), *last_resort]
-
-
-def _fastest(
-    able: list[str], loss: Loss, shrinkage: Shrinkage, n: int, p: int
-) -> list[tuple[str, int]]:
-    """A solver worth trying before IRLS, allowed about the time that IRLS would take."""
-    side, squared = min(n, p), type(loss) is Squared
-    if "cg" in able and shrinkage.l2 > 0 and side > (1000 if squared else 100):
-        return [("cg", 10 + side // (40 if squared else 5))]
-    if "cd" in able and loss.kinked:
-        return [("cd", DESCENT_TRIAL)] if p > 2 * n and n > 100 else []
-    if "cd" in able and not is_sharp(loss) and (shrinkage.l1 > 0 or (p <= n and not squared)):
-        return [("cd", DESCENT_TRIAL)]
-    return []
+        if tall or (shrinkage.l1 == 0 and p < n and p <= FEW_COLUMNS):
+            return fit_by_moments(X, y, shrinkage)
+        if wide and shrinkage.l1 == 0:
+            return fit_wide_least_squares(X, y, shrinkage.l2)
+    elif tall and type(loss) in (Absolute, Quantile):
+        return fit_near_kink(X, y, loss, shrinkage)
+    elif tall and X.size > CACHED_ENTRIES and not is_sharp(loss):
+        return fit_by_sampled_newton(X, y, loss, shrinkage)
+    elif wide and shrinkage.l1 == 0 < shrinkage.l2:
+        return fit_in_row_span(X, y, loss, shrinkage)
+    return None

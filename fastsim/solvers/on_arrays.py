@@ -1,6 +1,9 @@
 """Setting a solver to work on a given matrix. All of it is compiled, so tiny fits stay quick."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,24 +23,35 @@ from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin, status_of
 from fastsim.solvers.problem import COLUMN_VECTORS, PROGRESS, ROW_VECTORS, Goal, Problem, Work
 from fastsim.solvers.shrinkage import penalty_value
 
-COEFFICIENT_ACCURACY = 1e-7
-OBJECTIVE_ACCURACY = 1e-10
+
+class Accuracy(NamedTuple):
+    """The relative errors allowed in the coefficients and in the objective."""
+
+    coef: float
+    objective: float
 
 
-class Attempt(NamedTuple):
-    """A solver set up for one loss, penalty and shape of X. `arguments` begins the kernel's."""
+FULL = Accuracy(1e-7, 1e-10)
+
+
+@dataclass
+class Attempt:
+    """A solver set up for one loss, penalty and shape of X."""
 
     solver: str
-    arguments: tuple[Any, ...]
+    step_limit: int
+    accuracy: Accuracy
+    loss: Loss
+    shrinkage: Shrinkage
+    shape: tuple[int, int]
 
-
-def attempt(
-    solver: str, step_limit: int, loss: Loss, shrinkage: Shrinkage, n: int, p: int
-) -> Attempt:
-    """Compiles what the attempt needs."""
-    routine = implementation(solver, loss, shrinkage, n, p)
-    set_up = (routine.address, explicit.address, routine.memory, step_limit)
-    return Attempt(solver, (*set_up, *compile_loss(loss), *shrinkage))
+    @cached_property
+    def run(self) -> Callable[[Table, bool, Vector, Vector], tuple[int, int, float]]:
+        """`_solve` with all but the arrays given. Nothing is compiled until this is asked for."""
+        routine = implementation(self.solver, self.loss, self.shrinkage, *self.shape)
+        set_up = (routine.address, explicit.address, routine.memory, self.step_limit)
+        model: tuple[Any, ...] = (*compile_loss(self.loss), *self.shrinkage)
+        return partial(_solve, *set_up, *self.accuracy, *model)
 
 
 @lean
@@ -79,11 +93,13 @@ def _run(solver: int, problem: Problem, work: Work) -> tuple[int, int, float]:
 
 
 @kernel
-def solve(
+def _solve(
     solver: int,
     products: int,
     memory: int,
     step_limit: int,
+    distance: float,
+    gap: float,
     loss_routine: int,
     parameters: Vector,
     kinked: bool,
@@ -113,7 +129,7 @@ def solve(
         Shrinkage(l1, l2, min(group_size, p)),
         columns[1, :p],
         response,
-        Goal(COEFFICIENT_ACCURACY, OBJECTIVE_ACCURACY, 0.0, step_limit, False, False),
+        Goal(distance, gap, 0.0, step_limit, False, False),
     )
     progress, cancelled = np.zeros(PROGRESS), np.zeros(1)
     work = Work(coef, progress, none, rows, columns[2:], numbers, indices, cancelled)

@@ -1,63 +1,68 @@
-"""Exact ways to shrink a problem with far more rows than columns, before any solver sees it."""
-
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+"""Shrinking a problem with far more rows than columns to the rows that decide its fit."""
 
 import numpy as np
 
-from fastsim.jit.compiler import kernel
-from fastsim.jit.matrices import Matrix, add_moments, as_matrix, cholesky
 from fastsim.jit.vectors import Table, Vector
+from fastsim.losses import Loss
+from fastsim.penalties import Shrinkage
+from fastsim.solvers.ladder import Fit, climb
+from fastsim.solvers.on_arrays import FULL, Accuracy
 
-# Below this pivot share, squaring the columns would cost digits that the fit needs.
-WELL_CONDITIONED = 1e-5
-
-
-class Data(NamedTuple):
-    """A design and its response."""
-
-    X: Table
-    y: Vector
+# A sample's fit is further than this from the whole's, however well it is solved.
+ROUGH = Accuracy(1e-2, 1e-3)
 
 
-def compressed(data: Data) -> Data | None:
-    """p + 1 rows with the same mean squared residual at every fit, unless that loses digits."""
-    n, p = data.X.shape
-    factor = np.zeros((p + 1, p + 1))
-    if not _factorise_moments(*as_matrix(data.X), data.y, factor) > WELL_CONDITIONED:
-        return None
-    rows = math.sqrt((p + 1) / n) * np.tril(factor).T
-    return Data(rows[:, :p].copy(), rows[:, p].copy())
+def fit_sample(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage, size: int) -> Fit:
+    """A rough fit to about this many evenly spaced rows."""
+    stride = len(y) // size
+    return climb(X[::stride], y[::stride].copy(), loss, shrinkage, accuracy=ROUGH)
 
 
-@kernel
-def _factorise_moments(data: Table, flipped: bool, response: Vector, out: Table) -> float:
-    add_moments(Matrix(data, flipped), response, out)
-    return cholesky(out, np.empty(len(out)))
-
-
-def fit_near_kink(data: Data, solve: Callable[[Data, float], Vector | None]) -> Vector | None:
+@np.errstate(all="ignore")
+def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
     """Fit a loss that is linear on each side of its kink, from the rows that end up near it.
 
-    A sample's fit shows which rows are surely above and which below. Each of those two sets acts
-    as its one summed row, as long as no member changes side (Portnoy and Koenker, 1997). `solve`
-    takes the data and the factor by which their mean loss is too large.
+    A sample's fit shows which rows are surely above and which below. Together they act as one row,
+    as long as none changes side (Portnoy and Koenker, 1997).
     """
-    X, y = data
     n, p = X.shape
-    sample = round(0.6 * math.sqrt(p) * n ** (2 / 3))
-    if 4 * sample > n or (coef := solve(Data(X[:: n // sample], y[:: n // sample]), 1.0)) is None:
+    sample = round(1.15 * (p * n * n) ** (1 / 3))
+    if 4 * sample > n or not (fit := fit_sample(X, y, loss, shrinkage, sample)).converged:
         return None
-    residual, crossed = y - X @ coef, np.zeros(n, bool)
-    for kept in (3 * sample // 2, sample // 2, sample // 2, sample, 2 * sample):
-        near = crossed | (np.abs(residual) <= np.partition(np.abs(residual), kept)[kept])
-        sides = np.array([(residual > 0) & ~near, (residual < 0) & ~near], dtype=float)
-        reduced = Data(np.vstack([X[near], sides @ X]), np.concatenate([y[near], sides @ y]))
-        if (coef := solve(reduced, n / len(reduced.y))) is None:
+    residual, suspects, iterations = y - X @ fit.coef, np.zeros(n, bool), fit.iterations
+    # Some rows nearly always cross in the first round, so it serves only to place the second.
+    kept, accuracy = 3 * sample // 2, ROUGH
+    while kept < n // 2:
+        distance = np.abs(residual)
+        near = suspects | (distance <= np.partition(distance, kept)[kept])
+        fit = _fit_rows(X, y, loss, shrinkage, near, residual > 0, accuracy)
+        if not fit.converged:
             return None
-        before, residual = residual, y - X @ coef
-        crossed = ~near & (residual * before < 0)
-        if not crossed.any():
-            return coef
+        latest, iterations = y - X @ fit.coef, iterations + fit.iterations
+        crossed = ~near & (latest * residual < 0)
+        if accuracy is FULL and not crossed.any():
+            return fit._replace(iterations=iterations)
+        if np.count_nonzero(crossed) > kept:  # Too few rows were kept to hold the fit in place.
+            kept *= 2
+        else:
+            kept = sample // 2 if accuracy is ROUGH else 3 * kept // 2
+            residual, suspects, accuracy = latest, crossed, FULL
     return None
+
+
+def _fit_rows(
+    X: Table,
+    y: Vector,
+    loss: Loss,
+    shrinkage: Shrinkage,
+    near: Vector,
+    above: Vector,
+    accuracy: Accuracy,
+) -> Fit:
+    """Fit the `near` rows, and one more whose loss is that of all the rest on their given sides."""
+    weights = np.where(above, 1.0, loss.score(-1.0) / loss.score(1.0)) * ~near
+    rows, response = np.vstack([X[near], weights @ X]), np.append(y[near], weights @ y)
+    excess = len(y) / len(rows)  # the factor by which the mean loss of these rows is too large
+    scaled = shrinkage._replace(l1=excess * shrinkage.l1, l2=excess * shrinkage.l2)
+    fit = climb(rows, response, loss, scaled, accuracy=accuracy)
+    return fit._replace(objective=fit.objective / excess)

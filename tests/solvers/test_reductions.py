@@ -1,17 +1,40 @@
-"""`fit` on inputs so tall that it shrinks them first."""
+"""`fit` on inputs so tall or so wide that it shrinks them first."""
 
 import numpy as np
 import pytest
 
 import fastsim
-from fastsim import Absolute, InputError, Lasso, Quantile, Ridge, Squared
-from fastsim.solvers import fitting
+from fastsim import (
+    Absolute,
+    GroupLasso,
+    Huber,
+    InputError,
+    Lasso,
+    LogCosh,
+    Quantile,
+    Ridge,
+    Squared,
+)
+from fastsim.solvers import fitting, ladder, sampled_newton
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")
 
 ROWS = fitting.TALL_ROWS + 1000
-LOSSES = [Squared(), Absolute(), Quantile(0.9)]
+LOSSES = [Squared(), Absolute(), Huber(1.5), Quantile(0.9)]
+
+
+@pytest.fixture(autouse=True)
+def small_inputs_count_as_large(monkeypatch):
+    monkeypatch.setattr(fitting, "CACHED_ENTRIES", 0)
+
+
+@pytest.fixture
+def shapes_solved(monkeypatch):
+    """The shape of each X that a solver is given."""
+    shapes, as_matrix = [], ladder.as_matrix
+    monkeypatch.setattr(ladder, "as_matrix", lambda X: shapes.append(X.shape) or as_matrix(X))
+    return shapes
 
 
 def plain():
@@ -98,13 +121,31 @@ def test_a_penalty_keeps_its_weight_and_its_centre(penalty, loss):
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
-def test_no_solver_sees_all_the_rows(loss, monkeypatch):
-    heights, whole_fit = [], fitting._fit
-    monkeypatch.setattr(
-        fitting, "_fit", lambda data, *rest: heights.append(len(data.y)) or whole_fit(data, *rest)
-    )
+def test_no_solver_sees_all_the_rows(loss, shapes_solved):
     fastsim.fit(*plain(), loss)
-    assert max(heights) < ROWS / 2
+    assert all(n < ROWS / 2 for n, _ in shapes_solved)
+
+
+@pytest.mark.parametrize("penalty", [None, Ridge(), Lasso(), GroupLasso(2)], ids=str)
+@pytest.mark.parametrize("loss", [Huber(1.5), LogCosh()], ids=str)
+@pytest.mark.parametrize("data", [plain, fortran_order, sorted_rows])
+def test_a_hessian_from_few_rows_still_gives_the_least(
+    data, loss, penalty, shapes_solved, monkeypatch
+):
+    monkeypatch.setattr(sampled_newton, "ROWS_PER_COLUMN", 100)
+    assert_least(*data(), loss, penalty, 0.05 if penalty else 0.0)
+    assert all(n < ROWS / 2 for n, _ in shapes_solved)
+
+
+def test_a_gross_outlier_does_not_end_newtons_steps_early():
+    X, y = plain()
+    exact = oracles.solve(X, np.r_[y[:-1], 1e3], Huber(1.5), start=np.zeros(5))
+    result = fastsim.fit(X, np.r_[y[:-1], 1e15], Huber(1.5))
+    assert result.coef == pytest.approx(exact, abs=1e-5)
+
+
+def test_a_smooth_loss_with_almost_no_row_on_its_curved_part():
+    assert_least(*plain(), Huber(1e-3))
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
@@ -121,7 +162,7 @@ def test_a_perfect_fit(loss):
     assert fastsim.fit(X, X @ truth, loss).coef == pytest.approx(truth, abs=1e-7)
 
 
-@pytest.mark.parametrize("loss", LOSSES[:2], ids=str)
+@pytest.mark.parametrize("loss", LOSSES[:3], ids=str)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("row", [0, 4001])
 @pytest.mark.parametrize("name", ["X", "y"])
@@ -130,3 +171,56 @@ def test_one_value_that_is_not_finite_is_found_in_any_row(name, row, value, loss
     arrays[name][(row, 2) if name == "X" else row] = value
     with pytest.raises(InputError, match=rf"{name}\[{row}"):
         fastsim.fit(**arrays, loss=loss)
+
+
+def wide():
+    rng = np.random.default_rng(4)
+    X = rng.standard_normal((fitting.WIDE_ROWS + 5, 3 * fitting.WIDE_ROWS + 20))
+    return X, X[:, :3].sum(axis=1) + rng.standard_t(1.5, len(X))
+
+
+def wide_fortran_order():
+    X, y = wide()
+    return np.asfortranarray(X), y
+
+
+def repeated_row():
+    X, y = wide()
+    X[1] = X[0]
+    return X, y
+
+
+def common_offset():
+    X, y = wide()
+    return X + 100, y
+
+
+@pytest.mark.parametrize("loss", LOSSES[:3], ids=str)
+@pytest.mark.parametrize("lam", [1e-3, 1.0, 1e3])
+@pytest.mark.parametrize("data", [wide, wide_fortran_order, repeated_row, common_offset])
+def test_wide_ridge_is_the_least(data, lam, loss):
+    assert_least(*data(), loss, Ridge(), lam)
+
+
+@pytest.mark.parametrize("unit", [1e-22, 1.0, 1e25])
+@pytest.mark.parametrize("data", [wide, repeated_row, common_offset])
+def test_wide_least_squares_has_least_norm_even_beyond_float32(data, unit):
+    X, y = data()
+    assert unit * fastsim.fit(unit * X, y).coef == pytest.approx(np.linalg.lstsq(X, y)[0], abs=1e-7)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=str)
+def test_no_solver_sees_all_the_columns(loss, shapes_solved):
+    X, y = wide()
+    fastsim.fit(X, y, loss, Ridge(), 0.1)
+    assert X.shape not in shapes_solved
+
+
+@pytest.mark.parametrize("loss", LOSSES[:3], ids=str)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("name", ["X", "y"])
+def test_a_value_that_is_not_finite_is_found_in_a_wide_problem(name, value, loss):
+    arrays = dict(zip("Xy", wide(), strict=True))
+    arrays[name][(7, 2) if name == "X" else 7] = value
+    with pytest.raises(InputError, match=rf"{name}\[7"):
+        fastsim.fit(**arrays, loss=loss, penalty=Ridge(), lam=0.1)

@@ -2,7 +2,8 @@
 
 Peers are tuned to the loosest tolerance that brings the objective within 1e-9 of the least, as
 `fit` promises; "excess" is how far above the least `fit` ended. A peer that needs X in the other
-order pays for the copy.
+order pays for the copy. Peers are stopped at 20 times `fit`'s time, or 2 seconds if that is more,
+and the ratio is then a lower bound.
 """
 
 import dataclasses
@@ -13,12 +14,13 @@ import numpy as np
 from bench import contest, measure, tuning
 from bench.contest import Case
 from bench.draws import Drawer, generator
-from bench.peers import Array, Problem
+from bench.peers import Array, Problem, loss_and_score, slope_range
 from fastsim.losses import Absolute, Huber, Squared
 from fastsim.penalties import Lasso, Ridge
 from tests import oracles, replays
 
 ACCURACY = 1e-9
+PATIENCE, LEAST_LIMIT = 20, 2.0
 SHAPES = {"tall": (100_000, 50), "wide": (500, 5_000), "tiny": (50, 5)}
 CASES = {
     replays.pair_name(case.loss, case.penalty): case
@@ -41,6 +43,19 @@ def objective(problem: Problem, coef: Array) -> float:
     return oracles.objective(*problem.parts, None, coef)
 
 
+def scores(problem: Problem, coef: Array) -> Array:
+    """The loss's slopes at a lasso fit. At a kink, those that best balance the penalty."""
+    residual = problem.residual(coef)
+    if not problem.loss.kinked:
+        return loss_and_score(problem.loss, residual)[1]
+    low, high = slope_range(problem.loss)
+    kink, used = np.abs(residual) < 1e-7 * oracles.typical_size(problem.y), coef != 0
+    score = np.where(residual > 0, high, low) * ~kink
+    shortfall = problem.shrinkage.l1 * np.sign(coef) - problem.correlation(score)
+    score[kink] = np.linalg.lstsq(problem.X[kink][:, used].T / len(score), shortfall[used])[0]
+    return score
+
+
 def reference_solution(problem: Problem) -> Array:
     """The oracle's minimiser. It factorises p × p matrices, so a wide X is first narrowed.
 
@@ -54,7 +69,7 @@ def reference_solution(problem: Problem) -> Array:
         basis = np.linalg.qr(X.T)[0]
         return basis @ contest.exact_solution(dataclasses.replace(problem, X=X @ basis))
     coef = contest.fit(problem).coef
-    pull = np.abs(problem.correlation(problem.residual(coef).clip(-1.5, 1.5)))
+    pull = np.abs(problem.correlation(scores(problem, coef)))
     kept = np.union1d(np.flatnonzero(coef), np.argsort(-pull)[:200])
     exact = np.zeros(p)
     exact[kept] = contest.exact_solution(dataclasses.replace(problem, X=X[:, kept]))
@@ -71,7 +86,7 @@ def fastest_peer(problem: Problem, least: float) -> tuning.Winner | None:
         trial = tuning.Trial(convert(), lambda coef: objective(problem, coef) <= ceiling)
         copy = 0.0 if trial.problem.X is problem.X else measure.best_seconds(convert, 0.02)
         entrants.append(tuning.Entrant(peer.name, peer, [trial], copy))
-    return tuning.fastest(entrants)
+    return tuning.fastest(entrants, problem.time_limit)
 
 
 def print_case(name: str, shape: str, orders: list[str]) -> None:
@@ -82,15 +97,20 @@ def print_case(name: str, shape: str, orders: list[str]) -> None:
         problem = tuning.converted(drawn, np.float64, order)
         fit = partial(contest.fit, problem)
         result = fit()
-        ours, peer = measure.best_seconds(fit), fastest_peer(problem, least)
+        ours = measure.best_seconds(fit)
+        limit = max(PATIENCE * ours, LEAST_LIMIT)
+        peer = fastest_peer(dataclasses.replace(problem, time_limit=limit), least)
+        over = "> " if peer and peer.name == tuning.STOPPED else ""
         excess = (objective(problem, result.coef) - least) / max(least, 1e-9)
         floor = 1 if problem.loss.name == "squared" else 2
+        ratio, verdict = measure.against(peer.seconds / ours, floor) if peer else ("", "")
         measure.print_row(
             name,
             f"{shape}, {order}",
             measure.figure(1e3 * ours),
-            measure.figure(1e3 * peer.seconds) if peer else "",
-            *(measure.against(peer.seconds / ours, floor) if peer else ("", "")),
+            over + measure.figure(1e3 * peer.seconds) if peer else "",
+            over + ratio,
+            verdict,
             f"{max(excess, 0):.0e}" + " **unconverged**" * (not result.converged),
             peer or "none reaches the accuracy",
         )

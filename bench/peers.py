@@ -26,13 +26,17 @@ EXACT = (0.0,)  # the tolerances of a direct method
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise (1/n) Σ L(y − Xb) + lam·R(b). X may be an operator, for peers that accept one."""
+    """Minimise (1/n) Σ L(y − Xb) + lam·R(b). X may be an operator, for peers that accept one.
+
+    A peer that can take minutes at its loosest tolerance gives NaN after `time_limit` seconds.
+    """
 
     X: Any
     y: Array
     loss: Loss
     penalty: Penalty | None
     lam: float
+    time_limit: float = np.inf
 
     @property
     def parts(self) -> tuple[Any, Array, Loss, Penalty | None, float]:
@@ -180,10 +184,13 @@ def dual_quasi_newton(problem: Problem, tolerance: float, memory: int) -> Array:
 
 def support_vectors(problem: Problem, tolerance: float) -> Array:
     """liblinear's dual coordinate descent: absolute loss with ridge is SVR with no tube."""
-    cost = 1 / (len(problem.y) * problem.shrinkage.l2)
+    # liblinear skips steps below 1e-12, which can stop it short. In a larger unit none is skipped.
+    unit = 2.0**20
+    cost = unit / (len(problem.y) * problem.shrinkage.l2)
     settings = {"tol": tolerance, "max_iter": STEP_LIMIT, "fit_intercept": False, "random_state": 0}
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        return LinearSVR(epsilon=0, C=cost, **settings).fit(problem.X, problem.y).coef_
+        model = LinearSVR(epsilon=0, C=cost, **settings).fit(problem.X, unit * problem.y)
+    return model.coef_ / unit
 
 
 @cache
@@ -236,9 +243,10 @@ def linear_program(problem: Problem, tolerance: float) -> Array:
     slack = n * problem.shrinkage.l1
     bounds = [slope_range(problem.loss)] * n + [(-slack, slack)] * p
     costs, balance = np.r_[-problem.y, np.zeros(p)], np.c_[problem.X.T, np.eye(p)]
-    settings = {"method": "highs-ipm", "options": {"presolve": False}}
+    options = {"presolve": False, "time_limit": problem.time_limit}
+    settings = {"method": "highs-ipm", "options": options}
     solution = optimize.linprog(costs, A_eq=balance, b_eq=np.zeros(p), bounds=bounds, **settings)
-    return -solution.eqlin.marginals
+    return -solution.eqlin.marginals if solution.success else np.full(p, np.nan)
 
 
 def conic(problem: Problem, tolerance: float) -> Array:

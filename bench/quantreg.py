@@ -1,6 +1,7 @@
 """R's quantreg as a peer, in one R process that times each fit itself."""
 
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -12,11 +13,19 @@ import numpy as np
 
 from bench.peers import EXACT, Array, Peer, Problem, slope_range
 
+# The seconds that R is given, beyond a problem's time limit, to read it.
+READING = 2.0
+
 
 class Session:
     """A running `quantreg.R`, which ends when this process closes its input."""
 
     def __init__(self) -> None:
+        self.seconds = np.nan
+        self.start()
+
+    def start(self) -> None:
+        """Launch R, and wait for its greeting."""
         process = subprocess.Popen(
             ["Rscript", str(Path(__file__).with_suffix(".R"))],
             stdin=subprocess.PIPE,
@@ -27,10 +36,9 @@ class Session:
         assert process.stdin and process.stdout
         self.process, self.requests, self.replies = process, process.stdin, process.stdout
         self.greeting = self.replies.readline()
-        self.seconds = np.nan
 
     def solve(self, method: str, problem: Problem, tolerance: float) -> Array:
-        """The coefficients, NaN if R gave up."""
+        """The coefficients, NaN if R gave up or was stopped."""
         low, high = slope_range(problem.loss)
         n, p = problem.X.shape
         # quantreg sums the check loss, and gives each penalty row half of its lambda.
@@ -41,6 +49,13 @@ class Session:
             print(
                 method, n, p, level, lam, tolerance, path, sep="\t", file=self.requests, flush=True
             )
+            wait = problem.time_limit + READING
+            if wait < np.inf and not select.select([self.replies], [], [], wait)[0]:
+                self.process.kill()
+                self.process.wait()
+                self.start()
+                self.seconds = problem.time_limit
+                return np.full(p, np.nan)
             if not self.replies.readline():
                 raise RuntimeError(f"R stopped during {method}")
             reply = np.fromfile(path)

@@ -15,6 +15,7 @@ from bench.peers import EXACT, Array, Peer, Problem
 
 DOUBLE = (np.float64,)
 SMALL = 50_000  # entries of X, beyond which some peers are known to take far too long
+STOPPED = "all stopped unfinished"
 
 
 class Trial(NamedTuple):
@@ -125,8 +126,8 @@ def attempt(entrant: Entrant, tolerance: float) -> tuple[float, bool]:
     return float(np.mean(times)), True
 
 
-def fastest(entrants: Sequence[Entrant]) -> Winner | None:
-    """The winner, or None if no peer reaches the accuracy.
+def fastest(entrants: Sequence[Entrant], limit: float = np.inf) -> Winner | None:
+    """The winner, or None if no peer reaches the accuracy; `STOPPED` if none does in `limit`.
 
     A tighter tolerance takes longer, so always tightening the entrant that is fastest so far
     finds the winner without ever running a slow peer to the end.
@@ -139,6 +140,8 @@ def fastest(entrants: Sequence[Entrant]) -> Winner | None:
             entrant = entrants[index]
             if passed:
                 return Winner(entrant.name, entrant.peer.tolerances[rung - 1], seconds)
+            if seconds >= limit:
+                return Winner(STOPPED, 0.0, limit)
             if rung < len(entrant.peer.tolerances):
                 seconds, passed = attempt(entrant, entrant.peer.tolerances[rung])
                 heapq.heappush(queue, (entrant.overhead + seconds, index, rung + 1, passed))

@@ -24,11 +24,11 @@ def factorise_gram(gram: Table) -> bool:
 def fit_by_moments(X: Table, y: Vector, shrinkage: Shrinkage) -> Fit | None:
     """The least-squares fit, or None if squaring the data would lose digits."""
     (data, flipped), (n, p) = as_matrix(X), X.shape
-    factor = np.zeros((p + 1, p + 1))
     if shrinkage.l1 == 0:
         coef = np.empty(p)
-        objective = _solve_ridge(data, flipped, y, shrinkage.l2, factor, coef)
+        objective = _solve_ridge(data, flipped, y, shrinkage.l2, coef)
         return solved_directly(coef, objective) if objective < math.inf else None
+    factor = np.zeros((p + 1, p + 1))
     if not _factorise_moments(data, flipped, y, 0.0, factor):
         return None
     # These p + 1 rows have the same mean squared residual as the data, at every fit.
@@ -46,17 +46,15 @@ def _factorise_moments(data: Table, flipped: bool, y: Vector, ridge: float, out:
 
 
 @kernel
-def _solve_ridge(
-    data: Table, flipped: bool, y: Vector, ridge: float, factor: Table, coef: Vector
-) -> float:
+def _solve_ridge(data: Table, flipped: bool, y: Vector, ridge: float, coef: Vector) -> float:
     """Fill `coef` and return its objective, or infinity.
 
     The moments take (coef, −1) to a multiple of the last axis, so solving for that axis finds it.
     """
+    p = coef.size
+    factor, solution = np.zeros((p + 1, p + 1)), np.zeros(p + 1)
     if not _factorise_moments(data, flipped, y, ridge, factor):
         return math.inf
-    p = coef.size
-    solution = np.zeros(p + 1)
     solution[p] = factor[p, p]
     solve_factored(factor, solution)
     assign(coef, -factor[p, p], solution)

@@ -93,7 +93,7 @@ def audit_study(number: int, study: Study, replications: int) -> list[replays.Au
 def main() -> None:
     """Print a row for each pair."""
     options = measure.parser(__doc__)
-    options.add_argument("--studies", type=int, default=900)
+    options.add_argument("--studies", type=int, default=1800)
     options.add_argument("--first", type=int, default=0, help="the number of the first study")
     options.add_argument("--replications", type=int, default=2)
     options.add_argument("--largest", type=int, default=200, help="the most rows or columns")

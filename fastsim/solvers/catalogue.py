@@ -74,11 +74,11 @@ class Implementation(NamedTuple):
 
 
 PANEL_ROWS = 256
+# How many LAPACK applies at once in a QR factorisation.
+REFLECTORS = 32
 SMALL_SET = 48
-# Up to this p, IRLS has room to solve a wide problem by p equations.
-LARGEST_FALLBACK = 1500
 # The simplex method's pivots between factorisations, and its vectors of length n + p.
-EXCHANGES, VERTEX_VECTORS = 48, 11
+EXCHANGES, VERTEX_VECTORS = 48, 12
 
 
 def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Implementation:
@@ -94,10 +94,10 @@ def implementation(solver: str, loss: Loss, shrinkage: Shrinkage, n: int, p: int
 
 
 def _reweighting(loss: Loss, shrinkage: Shrinkage, n: int, p: int) -> Implementation:
-    side = p if shrinkage.l1 > 0 and p <= LARGEST_FALLBACK else min(n, p)
-    memory = side * (side + min(PANEL_ROWS, max(n, p)))
+    side = min(n, p)
+    memory = side * (side + min(PANEL_ROWS, max(n, p)) + 2 * REFLECTORS * (p > n))
     if is_linear_program(loss, shrinkage) and is_piecewise_linear(loss):
-        simplex = VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + min(n, p) ** 2
+        simplex = VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + side * side
         return Implementation("linear_program", max(memory, simplex))
     return Implementation("least_squares" if is_linear_system(loss, shrinkage) else "irls", memory)
 

@@ -34,8 +34,9 @@ def _read_corners(
         point, dual = sign * corners.points[i], sign * corners.dual[i]
         out.points[first + i], out.low[first + i], out.high[first + i] = point, low, high
         out.slopes[first + i] = (low + high + dual * (high - low)) / 2
+        out.units[first + i] = high - low
         freedom = abs(point) / (width * (1 - abs(dual) + 1e-12))
-        out.freedom[first + i] = min(freedom, 1e100) if high > low else math.inf
+        out.freedom[first + i] = min(freedom, 1e100) if high > low else 1e101
 
 
 @lean
@@ -62,5 +63,7 @@ def choose_vertex(
     in_doubt = count_above(vertex.freedom, level / 4) - count_above(vertex.freedom, 4 * level)
     if in_doubt > MOST_IN_DOUBT and not insist:
         return False
+    for j in range(p if weight == 0 else 0):
+        vertex.units[n + j] = vertex.units[0] * math.sqrt(problem.design.metric.spectrum[j])
     _pin_least_free(vertex, p)
     return True

@@ -17,7 +17,6 @@ from fastsim.jit.vectors import Vector, add, assign, dot, fill
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
-from fastsim.solvers.catalogue import LARGEST_FALLBACK
 from fastsim.solvers.convergence import (
     CONVERGED,
     RUNNING,
@@ -32,6 +31,7 @@ from fastsim.solvers.line_search import Line, minimise_along
 from fastsim.solvers.normal_equations import (
     factorise,
     new_system,
+    orthogonalise,
     solve_system,
     step_length,
 )
@@ -40,8 +40,9 @@ from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.shrinkage import group_pressure, penalty_value
 from fastsim.solvers.simplex import descend
 
-# At this pivot share the wide form is losing digits that the tall form, though slower, keeps.
-STRAINED = 1e-8
+# At this pivot share a wide system is losing digits, as when a fit with a tiny lasso interpolates.
+# From then on it is factorised by QR, and each solve is refined several times.
+STRAINED, REFINEMENTS = 1e-8, 5
 
 
 @lean
@@ -83,7 +84,7 @@ def path_solver(linear: bool) -> Routine:
             problem.goal,
         )
         n, p, coef, rows, columns = design.n, design.p, work.coef, work.rows, work.columns
-        system = new_system(problem, work, min(n, p))
+        system = new_system(problem, work)
         score, bends = rows[1, :n], view(rows[2], 2 * n, np.float64)
         residual, fitted = rows[5, :n], rows[6, :n]
         direction, descent = columns[4, :p], columns[5, :p]
@@ -108,6 +109,7 @@ def path_solver(linear: bool) -> Routine:
             return CONVERGED
 
         path, count, next_attempt = start_path(problem, residual, score), 0, 1
+        strained, jitter = False, 1e-13 if shrinkage.l1 + shrinkage.l2 > 0 else 1e-9
         while True:
             count += 1
             widths = path.loss_width, path.penalty_width
@@ -117,15 +119,11 @@ def path_solver(linear: bool) -> Routine:
             smoothing += widths[1] * weigh_penalty(shrinkage, groups, system.stiffness, descent)
             objective = abs(dot(score, residual)) / (2 * n) + penalty_value(shrinkage, coef)
 
-            share = factorise(system, 1e-13 if shrinkage.l1 + shrinkage.l2 > 0 else 1e-9)
-            if (
-                not share > STRAINED
-                and shrinkage.l1 > 0
-                and len(system.factor) < p <= LARGEST_FALLBACK
-            ):
-                system = new_system(problem, work, p)
-                share = factorise(system, 1e-13)
-            solve_system(system, descent, direction)
+            share = 1.0 if strained else factorise(system, jitter)
+            if strained or (p > n and not share > STRAINED):
+                strained, share = True, 1.0
+                orthogonalise(system)
+            solve_system(system, descent, direction, REFINEMENTS if strained else 1)
             multiply(design.matrix, 1.0, direction, fitted)
             line = Line(
                 loss, shrinkage, coef, direction, residual, fitted, widths[0], widths[1], rows

@@ -23,7 +23,7 @@ def least_squares(problem: Problem, work: Work) -> int:
     """
     design, coef, ridge = problem.design, work.coef, problem.shrinkage.l2
     n, p = design.n, design.p
-    system = new_system(problem, work, min(n, p))
+    system = new_system(problem, work)
     residual, direction, scratch = work.rows[5, :n], work.columns[4, :p], work.columns[5, :p]
     fill(system.roots, 1 / math.sqrt(n))
     for stiffness in (system.stiffness.along, system.stiffness.across):
@@ -37,10 +37,10 @@ def least_squares(problem: Problem, work: Work) -> int:
         if p <= n:
             multiply(transposed(design.matrix), 1 / n, residual, scratch)
             add(scratch, -ridge, coef)
-            solve_system(system, scratch, direction)
+            solve_system(system, scratch, direction, 0)
         else:
             assign(direction, -ridge, coef)
-            solve_wide(system, residual, direction, False)
+            solve_wide(system, residual, direction, 0)
         add(coef, 1.0, direction)
         work.progress[ITERATIONS] = earlier  # refinements belong to the one solve
         count_iteration(design.metric, problem.truth, work)

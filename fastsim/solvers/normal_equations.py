@@ -16,10 +16,12 @@ from fastsim.jit.matrices import (
     transposed,
     weighted_gram,
 )
-from fastsim.jit.system import view
+from fastsim.jit.system import fortran, view
 from fastsim.jit.vectors import Table, Vector, add, assign, dot, fill
-from fastsim.solvers.catalogue import LARGEST_FALLBACK, PANEL_ROWS
+from fastsim.solvers.catalogue import PANEL_ROWS, REFLECTORS
 from fastsim.solvers.problem import Problem, Work
+
+_tpqrt = fortran("lapack", "dtpqrt")
 
 SINGULAR = 1e-13
 
@@ -48,10 +50,10 @@ class System(NamedTuple):
 
 
 @lean
-def new_system(problem: Problem, work: Work, side: int) -> System:
-    """The system of n or p equations. It takes row vectors 0 and 4, and column vectors 0 to 3."""
+def new_system(problem: Problem, work: Work) -> System:
+    """The smaller system. It takes row vectors 0 and 4, and column vectors 0 to 3."""
     n, p, columns = problem.design.n, problem.design.p, work.columns
-    factor = view(work.memory, (side, side), np.float64)
+    factor = view(work.memory, (min(n, p), min(n, p)), np.float64)
     stiffness = Stiffness(columns[0, :p], columns[1, :p], columns[2, :p], problem.shrinkage[2])
     return System(
         problem.design.matrix,
@@ -109,51 +111,60 @@ def _form_wide(system: System) -> None:
         weighted_gram(flipped, system.short, system.indices[:n], system.panel, PANEL_ROWS, out)
     else:
         add_gram(out, 0.0, 1 / across[0], flipped)
-    if size > 1:
-        _add_radial_parts(system)
     for i in range(n):
         for k in range(i + 1):
             out[i, k] *= system.roots[i] * system.roots[k]
         out[i, i] += 1
+    if size > 1:
+        _add_columns(system, size, False)
 
 
 @lean
-def _add_radial_parts(system: System) -> None:
-    """Each group's direction is softer than the rest of it, which adds one column to X."""
-    along, across, unit, size = system.stiffness
-    n, (data, flipped) = system.roots.size, system.matrix
-    for start in range(0, along.size, size * PANEL_ROWS):
-        stop = min(start + size * PANEL_ROWS, along.size)
-        part = view(system.panel, ((stop - start + size - 1) // size, n), np.float64)
-        fill(system.panel[: part.size], 0.0)
-        for j in range(start, stop):
-            row = part[(j - start) // size]
-            weight = unit[j] * math.sqrt(max(1 / along[j] - 1 / across[j], 0.0))
-            for i in range(n):
-                row[i] += weight * (data[j, i] if flipped else data[i, j])
-        add_gram(system.factor, 1.0, 1.0, Matrix(part, False))
+def _add_columns(system: System, span: int, by_qr: bool) -> None:
+    """Add columns of S·XD^−½ to the wide form, or to its factor `by_qr`.
+
+    A `span` of one gives X's own. Each group's direction is softer than the rest of it, which adds
+    one more column, given by a span of the group's size.
+    """
+    along, across, unit, _ = system.stiffness
+    n, p, weights, (data, flipped) = system.roots.size, along.size, system.short, system.matrix
+    for j in range(p):
+        radial = unit[j] * math.sqrt(max(1 / along[j] - 1 / across[j], 0.0))
+        weights[j] = radial if span > 1 else 1 / math.sqrt(across[j])
+    for start in range(0, p, span * PANEL_ROWS):
+        width = min((p - start + span - 1) // span, PANEL_ROWS)
+        part = view(system.panel, (n, width), np.float64)
+        for i in range(n):
+            for k in range(width):
+                total = 0.0
+                for j in range(start + k * span, min(start + (k + 1) * span, p)):
+                    total += weights[j] * (data[j, i] if flipped else data[i, j])
+                part[i, k] = system.roots[i] * total
+        if by_qr:
+            block, spare = min(n, REFLECTORS), system.panel[part.size :]
+            factors = (system.factor, n, part, width, spare, block, spare[block * n :], 0)
+            _tpqrt((width, n, 0, block) + factors)  # noqa: RUF005
+        else:
+            add_gram(system.factor, 1.0, 1.0, Matrix(part, True))
 
 
 @lean
-def _stiffen_softest(stiffness: Stiffness) -> bool:
-    """Narrow the range of D, which the wide form cannot hold; return whether there was much."""
-    along, across = stiffness.along, stiffness.across
-    least, most = math.inf, 0.0
-    for j in range(along.size):
-        least, most = min(least, along[j]), max(most, across[j])
-    if not 0 < 1e6 * least < most:
-        return False
-    for j in range(along.size):
-        along[j], across[j] = max(along[j], 1000 * least), max(across[j], 1000 * least)
-    return True
+def orthogonalise(system: System) -> None:
+    """Factorise the wide form by QR, which never squares it and so loses half as many digits."""
+    for i in range(system.roots.size):
+        fill(system.factor[i], 0.0)
+        system.factor[i, i] = 1.0
+    _add_columns(system, 1, True)
+    if system.stiffness.group_size > 1:
+        _add_columns(system, system.stiffness.group_size, True)
 
 
 @lean
 def factorise(system: System, least_jitter: float) -> float:
     """Form and factorise the system; return its least pivot share, as `cholesky` does.
 
-    A singular system gets a slightly larger diagonal or D. That only damps the step, and the
-    iteration around it still converges to a minimiser.
+    A singular system gets a slightly larger diagonal. That only damps the step, and the iteration
+    around it still converges to a minimiser.
     """
     out, p = system.factor, system.stiffness.along.size
     for j in range(out.shape[0]):
@@ -167,13 +178,6 @@ def factorise(system: System, least_jitter: float) -> float:
         for j in range(out.shape[0]):
             out[j, j] = out[j, j] * (1 + jitter) if out[j, j] > 0 else 1.0
         share = cholesky(out, system.short)
-        if (
-            out.shape[0] < p
-            and share < 100 * SINGULAR
-            and p > LARGEST_FALLBACK
-            and _stiffen_softest(system.stiffness)
-        ):
-            continue
         if share > SINGULAR or (share > 0 and jitter > 0):
             return share if jitter == 0 else 0.0
         jitter = max(1000 * jitter, least_jitter)
@@ -181,14 +185,14 @@ def factorise(system: System, least_jitter: float) -> float:
 
 
 @lean
-def solve_system(system: System, descent: Vector, out: Vector) -> None:
-    """out = (XᵀWX/n + D)⁻¹·descent."""
+def solve_system(system: System, descent: Vector, out: Vector, refinements: int) -> None:
+    """out = (XᵀWX/n + D)⁻¹·descent. Only the wide form takes the `refinements`."""
     assign(out, 1.0, descent)
     if system.factor.shape[0] == out.size:
         solve_factored(system.factor, out)
     else:
         fill(system.long, 0.0)
-        solve_wide(system, system.long, out, True)
+        solve_wide(system, system.long, out, refinements)
 
 
 @lean
@@ -206,11 +210,11 @@ def _pull_towards(system: System, pending: Vector, x: Vector) -> None:
 
 
 @lean
-def solve_wide(system: System, targets: Vector, x: Vector, refine: bool) -> None:
+def solve_wide(system: System, targets: Vector, x: Vector, refinements: int) -> None:
     """x = (XᵀWX/n + D)⁻¹(XᵀW·targets/n + x), by Woodbury's identity; `targets` is overwritten.
 
-    Where D is tiny, x cancels almost to nothing before it is divided by D. `refine` solves again
-    for what that rounding left undone.
+    Where D is tiny, x cancels almost to nothing before it is divided by D. Each refinement solves
+    again for what that rounding left undone.
     """
     for i in range(targets.size):
         targets[i] *= system.roots[i]
@@ -219,7 +223,7 @@ def solve_wide(system: System, targets: Vector, x: Vector, refine: bool) -> None
     _pull_towards(system, targets, system.short)
     add(x, 1.0, system.short)
     _apply_inverse(system.stiffness, x)
-    if refine:
+    for _ in range(refinements):
         _pull_towards(system, targets, x)
         _apply_inverse(system.stiffness, system.short)
         add(x, 1.0, system.short)

@@ -55,8 +55,9 @@ def blur(path: Path) -> float:
 @lean
 def excess_blur(problem: Problem, path: Path, step: Step, allowed: float) -> float:
     """The factor by which the widths must yet shrink, or 0 once rounding error stops them."""
-    # A nearly kinked loss can leave a nearly flat edge, along which the fit moves only late.
-    for_distance = blur(path) / (allowed * (0.1 if problem.loss.quadratic else 1e-4) + 1e-300)
+    # A wide X or a nearly kinked loss can leave a nearly flat edge, where the fit moves late.
+    curved = problem.loss.quadratic and problem.design.p <= problem.design.n
+    for_distance = blur(path) / (allowed * (0.1 if curved else 1e-4) + 1e-300)
     # Setting the near-zeros to zero moves residuals, which at a kink costs in proportion.
     snapping = path.penalty_width * path.spread * math.sqrt(problem.design.p) / 10
     cost = step.smoothing + snapping * problem.loss.kinked

@@ -29,7 +29,7 @@ from fastsim.solvers.basis import (
 from fastsim.solvers.catalogue import EXCHANGES, VERTEX_VECTORS
 from fastsim.solvers.problem import Problem, Work, compute_residual
 
-# The share of a corner's jump by which rounding may carry a slope outside it.
+# The share of its unit by which rounding may carry a slope outside its corner.
 SLACK = 1e-10
 FACTORISATIONS = 8
 
@@ -37,7 +37,8 @@ FACTORISATIONS = 8
 class Vertex(NamedTuple):
     """For each corner: its point and slope, the slopes of its sides, and whether it is pinned.
 
-    `freedom` is how likely it is thought to end up free. The rest is scratch.
+    `units` is the scale of its slope, and `freedom` how likely it is thought to end up free. The
+    rest is scratch. An unpenalised coefficient has level sides, and can be pinned anywhere.
     """
 
     points: Vector
@@ -45,6 +46,7 @@ class Vertex(NamedTuple):
     low: Vector
     high: Vector
     pinned: Vector
+    units: Vector
     freedom: Vector
     rates: Vector
     times: Vector
@@ -57,8 +59,8 @@ class Vertex(NamedTuple):
 def new_vertex(n: int, p: int, memory: Vector) -> Vertex:
     """An unset vertex at the start of the memory."""
     v = view(memory, (VERTEX_VECTORS, n + p), np.float64)
-    listed = view(v[9], n + p, np.int64)
-    return Vertex(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], listed, v[10, :p])
+    listed = view(v[10], n + p, np.int64)
+    return Vertex(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], listed, v[11, :p])
 
 
 @lean
@@ -94,7 +96,7 @@ def _locate(problem: Problem, basis: Basis, vertex: Vertex) -> None:
     """Move the points to where the pinned corners meet."""
     n = problem.design.n
     excess, coef = vertex.points[:n], vertex.points[n:]
-    for j in range(coef.size):
+    for j in range(coef.size if problem.shrinkage.l1 > 0 else 0):
         coef[j] = 0.0 if vertex.pinned[n + j] else coef[j]
     for moved in (False, True):
         compute_residual(problem, coef, vertex.force, excess)
@@ -128,9 +130,9 @@ def _most_strained(basis: Basis, exchanges: int, vertex: Vertex) -> int:
         if vertex.pinned[corner]:
             vertex.slopes[corner] -= vertex.rates[corner]
             slope, low, high = vertex.slopes[corner], vertex.low[corner], vertex.high[corner]
-            beyond = abs(2 * slope - low - high) - (high - low)
-            if not beyond <= SLACK * (high - low):
-                strain = beyond / (high - low) * math.sqrt(math.sqrt(1 + vertex.freedom[corner]))
+            beyond = (abs(2 * slope - low - high) - (high - low)) / vertex.units[corner]
+            if not beyond <= SLACK:
+                strain = beyond * math.sqrt(math.sqrt(1 + vertex.freedom[corner]))
                 if not strain <= worst:
                     chosen, worst = corner, strain
     return chosen
@@ -186,8 +188,7 @@ def descend(problem: Problem, work: Work, noise: float, spread: float) -> bool:
     for _ in range(FACTORISATIONS):
         basis = new_basis(problem.design.matrix, n, vertex.pinned, memory)
         redundant = factorise_basis(basis, vertex.pinned)
-        # With no penalty a coefficient has no corner to be pinned at.
-        if work.cancelled[0] or redundant > (EXCHANGES if problem.shrinkage.l1 > 0 else 0):
+        if work.cancelled[0] or redundant > EXCHANGES:
             return False
         if redundant:
             continue

@@ -122,6 +122,16 @@ def test_a_degenerate_program_reaches_the_least_objective(spoil, n, p, lam):
         assert fit(X, y, 0.7, lam).objective == pytest.approx(least, rel=1e-8, abs=1e-10)
 
 
+@pytest.mark.parametrize("seed", [1, 4])
+def test_sparse_dummies_whose_quantiles_are_not_unique(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((3000, 5)) < 10 ** rng.uniform(-2, -0.5, 5)) * 1.0
+    y = X[:, 0] + rng.standard_t(1.5, 3000)
+    used = X.any(axis=1)
+    least = oracles.objective(X, y, Quantile(0.8), None, 0, None, vertex(X[used], y[used], 0.8, 0))
+    assert fit(X, y, 0.8, 0).objective == pytest.approx(least, rel=1e-12)
+
+
 @pytest.mark.parametrize("need", [0.5, 7.0, 30.5, 1e3])
 def test_selection_agrees_with_sorting(need):
     rng = np.random.default_rng(3)

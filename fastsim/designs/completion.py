@@ -11,14 +11,15 @@ from numba.core import types
 from fastsim.designs.design import DESIGN, Design
 from fastsim.designs.lazy import Side, sides
 from fastsim.designs.metric import Metric, apply_root
+from fastsim.designs.triangular import turn_back
 from fastsim.jit.compiler import VECTOR, Interface, Routine, lean
 from fastsim.jit.matrices import Matrix, add_product
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, assign, padded
 from fastsim.sampling.entries import sample_entries
 
-# A routine fills `design.matrix`, and needs scratch for `BLOCK` rows of each length.
-_COMPLETION = Interface(types.int64, DESIGN, VECTOR)
+# A routine fills `design.matrix`, given the noise and scratch for `BLOCK` rows of each length.
+_COMPLETION = Interface(types.int64, DESIGN, VECTOR, VECTOR)
 complete = _COMPLETION.call
 BLOCK = 64
 
@@ -38,7 +39,7 @@ def _correlate(metric: Metric, matrix: Table, scratch: Vector) -> None:
 
 
 def _dense_completion(storage: Any) -> Routine:
-    def complete_dense(design: Design, scratch: Vector) -> int:
+    def complete_dense(design: Design, noise: Vector, scratch: Vector) -> int:
         matrix = view(design.matrix.data, (design.n, design.p), np.float64)
         entries = view(design.draw.wide, (design.n, padded(design.p)), storage)
         for i in range(design.n):
@@ -65,21 +66,32 @@ def _impose(side: Side, matrix: Table, transpose: bool, scratch: Vector) -> None
         add_product(matrix, 1.0, 1.0, Matrix(left, True), Matrix(right, False))
 
 
-def _lazy_completion(precision: Any) -> Routine:
-    def complete_lazy(design: Design, scratch: Vector) -> int:
-        matrix = view(design.matrix.data, (design.n, design.p), np.float64)
-        normals = view(scratch, padded(design.p), np.float32)
-        for i in range(design.n):
-            sample_entries(design.draw.sampler, (design.draw.stream, 0.0, normals))
-            assign(matrix[i], 1.0, normals)
+@lean
+def _fill_around(design: Design, right: Side, left: Side, scratch: Vector) -> None:
+    matrix = view(design.matrix.data, (design.n, design.p), np.float64)
+    normals = view(scratch, padded(design.p), np.float32)
+    for i in range(design.n):
+        sample_entries(design.draw.sampler, (design.draw.stream, 0.0, normals))
+        assign(matrix[i], 1.0, normals)
+    _impose(right, matrix, False, scratch)
+    _impose(left, matrix, True, scratch)
+    _correlate(design.metric, matrix, scratch)
+
+
+def _lazy_completion(precision: Any, turned: bool) -> Routine:
+    def complete_lazy(design: Design, noise: Vector, scratch: Vector) -> int:
         right, left = sides(design, precision)
-        _impose(right, matrix, False, scratch)
-        _impose(left, matrix, True, scratch)
-        _correlate(design.metric, matrix, scratch)
+        if turned:
+            turn_back(design.draw, right, left, noise)
+        _fill_around(design, right, left, scratch)
         return 0
 
-    return _COMPLETION.variant(complete_lazy, precision.__name__)
+    return _COMPLETION.variant(complete_lazy, f"{precision.__name__}_{turned}")
 
 
 COMPLETE_DENSE = {kind: _dense_completion(kind) for kind in (np.float32, np.int8)}
-COMPLETE_LAZY = {"float32": _lazy_completion(np.float32), "float64": _lazy_completion(np.float64)}
+COMPLETE_LAZY = {
+    (kind.__name__, turned): _lazy_completion(kind, turned)
+    for kind in (np.float32, np.float64)
+    for turned in (False, True)
+}

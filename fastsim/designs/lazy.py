@@ -30,14 +30,14 @@ class Side(NamedTuple):
     images: Table
 
 
-def lazy_draw(n: int, p: int, capacity: int, precision: str) -> Draw:
+def lazy_draw(n: int, p: int, capacity: int, precision: str, panel: int) -> Draw:
     """Memory for `capacity` directions on each side; pages that are never reached cost nothing."""
     wide, tall = (aligned(2 * (capacity + 1) * padded(size), precision) for size in (p, n))
     return Draw(
         sampler=SAMPLERS["gaussian"].address,
         entries_df=0.0,
         capacity=capacity,
-        panel=n,
+        panel=panel,
         roughness=0.0,
         stream=new_stream(),
         revealed=np.zeros(2, np.int64),
@@ -60,7 +60,7 @@ def sides(design: Design, precision: Any) -> tuple[Side, Side]:
 
 
 @lean
-def _orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
+def orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
     """Remove the basis from a unit vector; return the length left, or 0 if that is rounding.
 
     A pass that cancels much magnifies the basis's own rounding, so the last must cancel little.
@@ -81,33 +81,44 @@ def _orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vecto
 
 
 @lean
+def draw_normals(draw: Draw, row: Vector, size: int) -> None:
+    """Fill a padded row with `size` standard normals; uses the last row of scratch."""
+    single = row if row.itemsize == 4 else view(draw.scratch[2], 0, row.dtype)
+    normals = view(single, row.size, np.float32)
+    sample_entries(draw.sampler, (draw.stream, 0.0, normals))
+    if row.itemsize != 4:
+        assign(row, 1.0, normals)
+    for i in range(size, row.size):
+        row[i] = 0.0
+
+
+@lean
+def sum_rows(draw: Draw, rows: Table, weights: Vector, factor: float, out: Vector) -> None:
+    """out = factor·rowsᵀ·weights; uses the last row of scratch."""
+    total = view(draw.scratch[2], rows.shape[1], rows.dtype)
+    fill(total, 0.0)
+    add_rows(rows, weights, total)
+    assign(out, factor, total)
+
+
+@lean
 def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
     """out = Zx or Zᵀx; returns the new count of `near`. Past the capacity, out is NaN."""
     count, coordinates, targets = near.known, draw.scratch[1], draw.scratch[2]
     direction, image = near.basis[count], near.images[count]
     norm = load_unit(direction, x)
-    length = _orthogonalise(near.basis[:count], direction, coordinates, targets)
+    length = orthogonalise(near.basis[:count], direction, coordinates, targets)
     if length > 0 and count < near.size:
         if count == draw.capacity:
             fill(out, math.nan)
             return count
         rescale(direction, 1 / length)
-        normals = view(
-            image if image.itemsize == 4 else view(targets, 0, image.dtype), image.size, np.float32
-        )
-        sample_entries(draw.sampler, (draw.stream, 0.0, normals))
-        if image.itemsize != 4:
-            assign(image, 1.0, normals)
-        for i in range(far.size, image.size):
-            image[i] = 0.0
+        draw_normals(draw, image, far.size)
         row_dots(far.images[: far.known], direction, targets)
         constrain(far.basis[: far.known], targets, image)
         coordinates[count] = length
         count += 1
-    product = view(targets, image.size, image.dtype)
-    fill(product, 0.0)
-    add_rows(near.images[:count], coordinates, product)
-    assign(out, norm, product)
+    sum_rows(draw, near.images[:count], coordinates, norm, out)
     return count
 
 

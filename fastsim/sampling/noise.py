@@ -36,7 +36,8 @@ def _projection(bits: Word) -> float:
 
 
 @ordered
-def _gaussian(radial: Word, angular: Word, _: float, __: float) -> float:
+def gaussian(radial: Word, angular: Word, _: float, __: float) -> float:
+    """Box and Muller's transform."""
     return math.sqrt(-2 * log64(uniform(radial))) * _projection(angular)
 
 
@@ -72,7 +73,7 @@ def _contaminated(radial: Word, angular: Word, fraction: float, outlier_scale: f
     """The angle's word is split: half decides whether this is an outlier."""
     outlier = uniform(angular << Word(32)) <= fraction and fraction > 0
     angle = angular >> Word(32) << Word(32) | radial & Word(1)
-    return _gaussian(radial, angle, 0.0, 0.0) * (outlier_scale if outlier else 1.0)
+    return gaussian(radial, angle, 0.0, 0.0) * (outlier_scale if outlier else 1.0)
 
 
 def batched(transform: Transform) -> Callable[[Vector, float, float, Vector], int]:
@@ -91,7 +92,7 @@ def batched(transform: Transform) -> Callable[[Vector, float, float, Vector], in
 
 
 _TRANSFORMS = {
-    "gaussian": _gaussian,
+    "gaussian": gaussian,
     "student_t": student_t,
     "pareto": _pareto,
     "laplace": _laplace,

@@ -6,6 +6,7 @@ costs a little speed and changes no result.
 
 import math
 
+from fastsim.losses import Squared
 from fastsim.model.covariance import Diagonal
 from fastsim.simulate.difficulty import difficulty
 from fastsim.solvers.catalogue import SMALL_SET, SOLVERS, implementation, is_linear_system, is_sharp
@@ -30,6 +31,11 @@ def seconds(cell: Cell, engine: str, solver: str, tol: float) -> float:
     return _first_order_seconds(cell, engine, solver, iterations(cell, solver, tol))
 
 
+def is_turned(cell: Cell) -> bool:
+    """Whether a lazy design may take its triangular form, which has no vectors of length n."""
+    return type(cell.loss) is Squared
+
+
 def iterations(cell: Cell, solver: str, tol: float) -> float:
     """Of a first-order solver."""
     contraction = max(difficulty(cell).contraction, 1e-9)
@@ -38,7 +44,7 @@ def iterations(cell: Cell, solver: str, tol: float) -> float:
         # It leans on the law of large numbers, and is damped where that is slow to hold.
         return steps * (1.2 + 10 * contraction / min(cell.n, 2 * cell.p) / (1 - contraction))
     steps *= 2.5 if cell.p > cell.n and cell.shrinkage.l2 > 0 else 1
-    if cell.loss.name == "squared":
+    if type(cell.loss) is Squared:
         return min(steps, 1.5 * min(cell.n, cell.p) + 3)
     pinned = 1.0 if not is_sharp(cell.loss) else 20.0 if cell.loss.growth < 1.55 else 2.0
     return steps * pinned * (2 - difficulty(cell).curved_rows)
@@ -56,7 +62,7 @@ def prefers_descent(cell: Cell) -> bool:
     """Whether coordinate descent is worth a turn before IRLS."""
     if is_sharp(cell.loss) or is_linear_system(cell.loss, cell.shrinkage):
         return False
-    smooth_enough = difficulty(cell).contraction < 0.9 or cell.loss.name == "squared"
+    smooth_enough = difficulty(cell).contraction < 0.9 or type(cell.loss) is Squared
     return smooth_enough and (cell.shrinkage.l1 > 0 or cell.p <= cell.n)
 
 
@@ -68,15 +74,16 @@ def matrix_bytes(cell: Cell, solvers: list[str]) -> int:
 
 def _first_order_seconds(cell: Cell, engine: str, solver: str, steps: float) -> float:
     n, p = cell.n, cell.p
+    length = p if engine == "lazy" and is_turned(cell) else n + p
     recursions = 0.0 if engine == "lazy" else 1.0
     if cell.shrinkage.l1 > 0:
         rho = abs(cell.settings.get("rho") or 0.0)
         recursions = 2 + 3 * rho / (1 - rho)
     correlated = not isinstance(cell.covariance, Diagonal)
-    step = STEP + VECTOR_WORK * (n + p) + correlated * recursions * (STEP / 5 + VECTOR_WORK * p)
+    step = STEP + VECTOR_WORK * length + correlated * recursions * (STEP / 5 + VECTOR_WORK * p)
     step += n * ROW_WORK.get(cell.loss.name, (0.0, 0.0))[solver == "amp"]
     if engine == "lazy":
-        known = min(steps, 1.3 * min(n, p)) * (n + p)
+        known = min(steps, 1.3 * min(n, p)) * length
         return steps * (step + 3 * known * _entry_seconds(2 * known)) + known * DRAWN
     large = n * p > CACHE_ENTRIES
     curved = min(1.0, difficulty(cell).curved_rows + 4 / steps + 0.05)
@@ -104,7 +111,7 @@ def _matrix_seconds(cell: Cell, solver: str) -> float:
     elif not prefers_descent(cell):
         systems = 100.0
     else:
-        systems = (2.0 if cell.loss.name == "squared" else 6.0) / (
+        systems = (2.0 if type(cell.loss) is Squared else 6.0) / (
             1 - difficulty(cell).contraction
         ) ** 0.3
         systems *= 1 if cell.shrinkage.group_size == 1 else 3

@@ -74,7 +74,10 @@ DOUBLE_ROUNDING = 2e-16
 
 
 class Script(NamedTuple):
-    """What to fit on each replication of one design. `rungs` and `parameters` follow `tasks`."""
+    """What to fit on each replication of one design. `rungs` and `parameters` follow `tasks`.
+
+    A `turned` design is triangular, and has the noise along its first axis.
+    """
 
     tasks: Vector
     rungs: Table
@@ -84,10 +87,14 @@ class Script(NamedTuple):
     key: streams.Key
     tol: float
     rounding: float
+    turned: bool
 
 
 class Bench(NamedTuple):
-    """One thread's memory. `completion` and `explicit` are the routines for X written out."""
+    """One thread's memory. `completion` and `explicit` are the routines for X written out.
+
+    `draws` is the noise at unit scale, and `energy[0]` its mean square.
+    """
 
     design: Design
     work: Work
@@ -96,6 +103,7 @@ class Bench(NamedTuple):
     scratch: Vector
     noise_stream: Vector
     draws: Vector
+    energy: Vector
     noise: Vector
     parts: Table
     part_sizes: Vector
@@ -118,8 +126,20 @@ class Results(NamedTuple):
 @lean
 def _write_out(bench: Bench) -> None:
     if not bench.state[WRITTEN]:
-        complete(bench.completion, (bench.design, bench.scratch))
+        complete(bench.completion, (bench.design, bench.draws, bench.scratch))
         bench.state[WRITTEN] = True
+
+
+@lean
+def _scale_noise(script: Script, scale: float, bench: Bench) -> int:
+    """Fill `bench.noise` as the design now has its rows; return how many those are."""
+    if not script.turned or bench.state[WRITTEN]:
+        assign(bench.noise, scale, bench.draws)
+        return bench.noise.size
+    rows = bench.design.draw.panel
+    fill(bench.noise[:rows], 0.0)
+    bench.noise[0] = scale * math.sqrt(rows * bench.energy[0])
+    return rows
 
 
 @lean
@@ -147,7 +167,8 @@ def _climb(script: Script, index: int, bench: Bench) -> int:
             known = max(drawn.draw.revealed[0], drawn.draw.revealed[1])
             limit = min(limit, drawn.draw.capacity - known - 2)
         goal = Goal(task.distance, script.tol, rounding, limit, rung.hasty, True)
-        problem = Problem(design, loss, shrinkage, truth, bench.noise, goal)
+        noise = bench.noise[: _scale_noise(script, task.scale, bench)]
+        problem = Problem(design, loss, shrinkage, truth, noise, goal)
         status = solve(rung.solver, (problem, work)) if limit > 0 else STEP_LIMIT
         if status == CONVERGED or work.cancelled[0]:
             break
@@ -172,7 +193,6 @@ def _fit(script: Script, index: int, bench: Bench) -> int:
         if size <= 2 * math.sqrt(work.progress[SQUARED_ERROR]) < math.inf:
             count_iteration(metric, truth, work)
             return CONVERGED
-    assign(bench.noise, task.scale, bench.draws)
     status = _climb(script, index, bench)
     measure(metric, truth, work)
     return status
@@ -187,6 +207,7 @@ def _draw(script: Script, index: int, replication: int, bench: Bench) -> None:
         bench.state[WRITTEN] = False
     if index == 0 or task.source != bench.state[SOURCE_DRAWN]:
         sample_noise(script.sources[task.source], replication, bench.noise_stream, bench.draws)
+        bench.energy[0] = dot(bench.draws, bench.draws) / bench.draws.size
         bench.state[SOURCE_DRAWN] = task.source
 
 
@@ -201,8 +222,7 @@ def _keep(task: Any, status: int, row: int, bench: Bench, results: Results) -> N
         return
     results.risk[cell, row] = squared_error / p
     results.l2_error[cell, row] = dot(error, error)
-    energy = dot(bench.draws, bench.draws) / bench.draws.size
-    results.noise_energy[cell, row] = task.scale * task.scale * energy
+    results.noise_energy[cell, row] = task.scale * task.scale * bench.energy[0]
     results.iterations[cell, row] = work.progress[ITERATIONS]
     results.status[cell, row] = status_of(status)
     if results.trace.size:

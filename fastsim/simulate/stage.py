@@ -12,12 +12,14 @@ from fastsim.designs.dense import DENSE, dense_draw, storage_of
 from fastsim.designs.design import Design, explicit
 from fastsim.designs.lazy import LAZY, lazy_draw
 from fastsim.designs.metric import Metric, correlated_metric, diagonal_metric
+from fastsim.designs.triangular import TRIANGULAR
 from fastsim.jit.matrices import as_matrix
 from fastsim.jit.vectors import Table, Vector, aligned, padded
 from fastsim.losses.compiled import compile_loss
 from fastsim.model.covariance import AR1, Covariance, Diagonal
 from fastsim.sampling.noise import noise_source
 from fastsim.sampling.streams import new_stream, stream_key
+from fastsim.simulate import costs
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.plan import Plan, lazy_capacity
 from fastsim.simulate.replication import DOUBLE_ROUNDING, RUNG, SOURCE, TASK, Bench, Script, Start
@@ -32,7 +34,10 @@ LARGEST_ROTATION = 2000
 
 
 class Setting(NamedTuple):
-    """What fixes a design. A `rotated` one works in Σ's eigenbasis, where Σ is diagonal."""
+    """What fixes a design. A `rotated` one works in Σ's eigenbasis, where Σ is diagonal.
+
+    A `turned` one is the lazy engine's triangular form.
+    """
 
     n: int
     covariance: Covariance
@@ -41,6 +46,7 @@ class Setting(NamedTuple):
     engine: str
     precision: str
     rotated: bool
+    turned: bool
     capacity: int
 
     @classmethod
@@ -49,10 +55,10 @@ class Setting(NamedTuple):
         cell, route = study.cells[index], plan.routes[index]
         if route.engine == "dense":
             design = (cell.n, cell.covariance, cell.entries, cell.entries_df)
-            return cls(*design, "dense", "float32", False, 0)
+            return cls(*design, "dense", "float32", False, False, 0)
         capacity = lazy_capacity(cell, route, plan.ladders[index])
         design = (cell.n, cell.covariance, cell.entries, None)
-        return cls(*design, "lazy", route.precision, _can_rotate(cell), capacity)
+        return cls(*design, "lazy", route.precision, _can_rotate(cell), costs.is_turned(cell), capacity)
 
 
 def _can_rotate(cell: Cell) -> bool:
@@ -93,8 +99,10 @@ class Stage:
         setting, study = self.setting, self._study
         n, p, lazy = setting.n, setting.covariance.p, setting.engine == "lazy"
         if lazy:
-            routine, filler = LAZY[setting.precision], completion.COMPLETE_LAZY[setting.precision]
-            draw = lazy_draw(n, p, setting.capacity, setting.precision)
+            routine = (TRIANGULAR if setting.turned else LAZY)[setting.precision]
+            filler = completion.COMPLETE_LAZY[setting.precision, setting.turned]
+            rows = min(n, setting.capacity + 1) if setting.turned else n
+            draw = lazy_draw(n, p, setting.capacity, setting.precision, rows)
         else:
             storage = storage_of(n, p, setting.entries)
             routine, filler = DENSE[storage], completion.COMPLETE_DENSE[storage.exact]
@@ -110,6 +118,7 @@ class Stage:
             scratch=aligned(completion.BLOCK * (n + padded(p)) * written),
             noise_stream=new_stream(),
             draws=aligned(n),
+            energy=np.zeros(1),
             noise=aligned(n),
             parts=aligned((2, padded(p))),
             part_sizes=np.zeros(2),
@@ -227,6 +236,7 @@ class Stage:
             stream_key(study.seed, *purpose),
             study.tol,
             ROUNDING[setting.precision],
+            setting.turned,
         )
 
     @cached_property

@@ -44,11 +44,11 @@ def _settle_field(problem: Problem, response: Response, residual: Vector, spare:
         slopes, squares = apply(
             problem.loss, Loop.DERIVATIVES, residual, before, spare[0], spare[1]
         )
-        curvature = max(slopes / n, 1e-30)
+        curvature = max(slopes / residual.size, 1e-30)
         response = penalty_response(spectrum, curvature, ridge, n)
         if response.prox_step - before < 0.2 * (1 + before) and before > 0:
             break
-    return Field(curvature, ridge, response, contraction(response, squares / n))
+    return Field(curvature, ridge, response, contraction(response, squares / residual.size))
 
 
 @lean
@@ -84,7 +84,7 @@ def _least_stiffness(problem: Problem) -> float:
 def conjugate_gradient(problem: Problem, work: Work) -> int:
     """Two products with X an iteration. Each is of a change, so rounding shrinks with the steps."""
     design, loss, goal, coef = problem.design, problem.loss, problem.goal, work.coef
-    n, p, metric, ridge = design.n, design.p, design.metric, problem.shrinkage.l2
+    n, p, metric, ridge = problem.noise.size, design.p, design.metric, problem.shrinkage.l2
     rows, columns = work.rows, work.columns
     residual, score, fitted, image = rows[0, :n], rows[1, :n], rows[2, :n], rows[3, :n]
     pull, descent, newton = columns[0, :p], columns[1, :p], columns[2, :p]
@@ -94,7 +94,7 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
     compute_residual(problem, coef, scratch, residual)
     for vector in (score, fitted, pull, newton, direction):
         fill(vector, 0.0)
-    trusts_field = goal.random and (ridge > 0 or p <= n)
+    trusts_field = goal.random and (ridge > 0 or p <= design.n)
     stiffness = 0.0 if trusts_field else _least_stiffness(problem)
     # Under squared loss, what is left to do is orthogonal to the error, and barely moves the risk.
     caution = 0.6 if loss.quadratic else 1.0

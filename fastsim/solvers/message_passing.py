@@ -72,7 +72,7 @@ def _row_step(
 
     Returns the sums of the envelope's slope, its square, and the squared change in the scores.
     """
-    design, n = problem.design, problem.design.n
+    design, n = problem.design, problem.noise.size
     slopes = squared_slopes = moved = 0.0
     for first in range(0, n, design.draw.panel):
         size = min(design.draw.panel, n - first)
@@ -113,8 +113,8 @@ def _resume(
 def message_passing(problem: Problem, work: Work) -> int:
     """Two products with X an iteration, each of a change. Called again, it resumes."""
     design, goal, coef = problem.design, problem.goal, work.coef
-    n, p, metric, shrinkage = design.n, design.p, design.metric, problem.shrinkage
-    rows, columns = work.rows, work.columns
+    n, p, metric, shrinkage = problem.noise.size, design.p, design.metric, problem.shrinkage
+    rows, columns, side = work.rows, work.columns, min(design.n, p)
     residual, score = rows[0, :n], rows[1, :n]
     pull, bounds, change, scratch = columns[0, :p], columns[1, :p], columns[2, :p], columns[6, :p]
     screen = open_screen(problem, rows[5, :n], columns[7, :p], rows[6, :n])
@@ -140,7 +140,7 @@ def message_passing(problem: Problem, work: Work) -> int:
         penalty_step(metric, shrinkage, curvature, condition, coef, columns)
         combine(scratch, 1.0, coef, 1.0, change)
         share = max(free_share(shrinkage, curvature * variance, scratch), 1e-9)
-        response = penalty_response(metric.spectrum, curvature, shrinkage.l2, n / share)
+        response = penalty_response(metric.spectrum, curvature, shrinkage.l2, design.n / share)
         rate = contraction(response, squared_slopes / n)
 
         stride = squared_norm(metric, change, scratch)
@@ -149,7 +149,7 @@ def message_passing(problem: Problem, work: Work) -> int:
         size = math.sqrt(stride + moved / n * (prox_step * max(rate, 0.1)) ** 2)
         pace = _repaced(pace, step, rate, size)
         # In a small X, one slow direction can hold all that is left.
-        doubt = 2 + 40 * (amplification(rate) - 1) / min(n, p)
+        doubt = 2 + 40 * (amplification(rate) - 1) / side
         distance = doubt * size * amplification(rate) / pace.restraint**2
         rounding = goal.rounding * math.sqrt(begun + response.gain * first_scores)
         rounding += step_rounding * math.sqrt(travelled + response.gain * score_travel)
@@ -159,7 +159,7 @@ def message_passing(problem: Problem, work: Work) -> int:
         screen = review(problem, screen, work, distance, slopes**2 / (squared_slopes + 1e-300))
 
         # Slow problems run near the edge of stability, where a small X needs shorter steps.
-        damping = pace.restraint * (1 - 0.13 * min(1.0, 300 / min(n, p)) * rate**4)
+        damping = pace.restraint * (1 - 0.13 * min(1.0, 300 / side) * rate**4)
         add(coef, damping if status == RUNNING else 1.0, change)
         count_iteration(metric, problem.truth, work)
         if status != RUNNING:

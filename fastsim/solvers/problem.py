@@ -32,7 +32,8 @@ class Problem(NamedTuple):
     """The response is X·truth + noise, and b is measured from the penalty's centre.
 
     Keeping the two parts apart lets residuals be formed without cancellation. Solvers use the
-    truth for nothing else but judging accuracy; for a user's own data it is zero.
+    truth for nothing else but judging accuracy; for a user's own data it is zero. The noise has
+    one entry for each row that the design shows, which for a triangular one may be fewer than n.
     """
 
     design: Design

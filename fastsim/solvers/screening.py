@@ -62,7 +62,7 @@ def review(problem: Problem, screen: Screen, work: Work, distance: float, curved
     `curved` rows cannot sleep. A `distance` of zero wakes all for good. The residuals and scores
     are the first two row vectors, and the next three and column vectors 8 and 9 are overwritten.
     """
-    design, awake, n = problem.design, screen.awake, problem.design.n
+    design, awake, n = problem.design, screen.awake, screen.awake.size
     residual, move = work.rows[0, :n], work.columns[8, : design.p]
     due = screen.followed > 1.2 * curved and distance < screen.distance / 4
     if screen.followed < n:

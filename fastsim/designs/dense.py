@@ -12,10 +12,10 @@ import numpy as np
 from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
 from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
-from fastsim.jit.rows import add_listed, listed_dots
+from fastsim.jit.rows import add_listed, listed_dots, load_unit
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.system import view
-from fastsim.jit.vectors import LANES, Table, Vector, add, aligned, assign, dot, fill, padded
+from fastsim.jit.vectors import LANES, Table, Vector, add, aligned, dot, fill, padded
 from fastsim.sampling.entries import SAMPLERS, sample_entries
 from fastsim.sampling.streams import new_stream
 
@@ -63,16 +63,6 @@ def dense_draw(n: int, p: int, entries: str, entries_df: float | None) -> Draw:
         tall=aligned(max(n + 8, _STAGED_ENTRIES)),
         scratch=aligned((3, 2 * padded(p))),
     )
-
-
-@lean
-def load_unit(out: Vector, x: Vector) -> float:
-    """Copy x/‖x‖ into a padded vector, so that float32 holds it at any scale; return ‖x‖."""
-    norm = math.sqrt(dot(x, x))
-    assign(out[: x.size], 1 / norm if norm > 0 else 0.0, x)
-    for i in range(x.size, out.size):
-        out[i] = 0.0
-    return norm
 
 
 @lean

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsim.designs.dense import load_unit
 from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
 from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
-from fastsim.jit.rows import add_rows, constrain, rescale, row_dots, squared_length
+from fastsim.jit.rows import add_rows, constrain, load_unit, rescale, row_dots, squared_length
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, aligned, assign, fill, padded
 from fastsim.sampling.entries import SAMPLERS, sample_entries

@@ -10,8 +10,10 @@ from numba.core import types
 from fastsim.jit.compiler import MATRIX, VECTOR, Interface, lean, record_type
 from fastsim.jit.matrices import Matrix, multiply
 from fastsim.jit.recursions import discount_backwards, discount_forwards
-from fastsim.jit.rows import row_dots
-from fastsim.jit.vectors import LANES, Table, Vector, aligned, assign, dot, fill, padded
+from fastsim.jit.rows import load_unit, row_dots
+from fastsim.jit.simd import prefer_whole_registers
+from fastsim.jit.system import view
+from fastsim.jit.vectors import LANES, Table, Vector, aligned, assign, dot, padded
 from fastsim.model.covariance import AR1, Covariance
 
 
@@ -52,6 +54,7 @@ _NOTHING = np.empty((0, 0))
 
 @lean
 def _scale(x: Vector, factors: Vector, out: Vector) -> None:
+    prefer_whole_registers()
     for j in range(x.size):
         out[j] = x[j] * factors[j]
 
@@ -87,21 +90,37 @@ def squared_norm(metric: Metric, x: Vector, scratch: Vector) -> float:
 
 
 @lean
-def precondition(
-    metric: Metric, curvature: float, ridge: float, x: Vector, out: Vector, scratch: Vector
-) -> None:
-    """out = (curvature·Σ + ridge)⁻¹x, or very nearly."""
-    if metric.diagonal:
-        _divide(metric.spectrum, curvature, ridge, x, out)
-    else:
-        action = Action.PRECONDITION.value
-        _call(metric.routine, (metric, action, curvature, ridge, x, out, scratch))
+def squared_distance(metric: Metric, x: Vector, y: Vector, gap: Vector, scratch: Vector) -> float:
+    """gap = x − y; returns gapᵀΣ·gap."""
+    prefer_whole_registers()
+    total = 0.0
+    for j in range(x.size):
+        gap[j] = difference = x[j] - y[j]
+        total += metric.spectrum[j] * difference * difference
+    return total if metric.diagonal else squared_norm(metric, gap, scratch)
 
 
 @lean
-def _divide(spectrum: Vector, curvature: float, ridge: float, x: Vector, out: Vector) -> None:
+def precondition(
+    metric: Metric, curvature: float, ridge: float, x: Vector, out: Vector, scratch: Vector
+) -> tuple[float, float]:
+    """out = (curvature·Σ + ridge)⁻¹x, or very nearly; returns xᵀout and outᵀΣ·out."""
+    if metric.diagonal:
+        return _divide(metric.spectrum, curvature, ridge, x, out)
+    _call(metric.routine, (metric, Action.PRECONDITION.value, curvature, ridge, x, out, scratch))
+    return dot(x, out), squared_norm(metric, out, scratch)
+
+
+@lean
+def _divide(
+    spectrum: Vector, curvature: float, ridge: float, x: Vector, out: Vector
+) -> tuple[float, float]:
+    inner = squares = 0.0
     for j in range(x.size):
-        out[j] = x[j] / (curvature * spectrum[j] + ridge)
+        out[j] = value = x[j] / (curvature * spectrum[j] + ridge)
+        inner += x[j] * value
+        squares += spectrum[j] * value * value
+    return inner, squares
 
 
 @lean
@@ -112,16 +131,14 @@ def _window_start(row: int, band: int, width: int, p: int) -> int:
 
 @lean
 def _apply_band(metric: Metric, x: Vector, out: Vector, scratch: Vector) -> None:
-    """out = Σ^½x, from a table of the root's rows near its diagonal."""
-    size, width = metric.table.shape
-    assign(scratch[: x.size], 1.0, x)
-    fill(scratch[x.size : size], 0.0)
+    """out = Σ^½x, from a float32 table of the root's rows near its diagonal."""
+    size, width = len(metric.table), 2 * metric.table.shape[1]
+    table, unit = view(metric.table, (size, width), np.float32), view(scratch, size, np.float32)
+    norm = load_unit(unit, x)
     for row in range(0, size, LANES):
         first = _window_start(row, metric.band, width, x.size)
-        row_dots(
-            metric.table[row : row + LANES], scratch[first : first + width], scratch[size + row :]
-        )
-    assign(out, 1.0, scratch[size:])
+        row_dots(table[row : row + LANES], unit[first : first + width], scratch[size + row :])
+    assign(out, norm, scratch[size:])
 
 
 @lean
@@ -237,10 +254,10 @@ def _banded_root(covariance: Covariance) -> tuple[int, Table, Table]:
     band = p - 1
     while band and np.abs(root.diagonal(band)).max() < negligible:
         band -= 1
-    table = aligned((padded(p), min(padded(2 * band + LANES), padded(p))))
+    table = aligned((padded(p), min(padded(2 * band + LANES), padded(p))), np.float32)
     table[:] = 0
     for row in range(0, p, LANES):
         first = _window_start(row, band, table.shape[1], p)
         block = root[row : row + LANES, first : first + table.shape[1]]
         table[row : row + len(block), : block.shape[1]] = block
-    return band, table, root
+    return band, table.view(np.float64), root

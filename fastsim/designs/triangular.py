@@ -14,12 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from fastsim.designs.dense import load_unit
 from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
 from fastsim.designs.lazy import Side, draw_normals, orthogonalise, sides, sum_rows
 from fastsim.designs.metric import apply_root
 from fastsim.jit.compiler import Routine, lean
-from fastsim.jit.rows import add_rows, constrain, rescale, row_dots
+from fastsim.jit.rows import add_rows, constrain, load_unit, rescale, row_dots
 from fastsim.jit.vectors import Vector, assign, fill
 from fastsim.sampling.chi import sample_chi
 

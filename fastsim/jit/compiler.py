@@ -22,7 +22,7 @@ from fastsim.jit.sealing import Sealed
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 NO_ALLOCATION = {**OPTIONS, "_nrt": False}
 
 VECTOR = types.float64[::1]
@@ -75,7 +75,7 @@ class Routine:
                 with caching(self._variant or "") as cache:
                     cache = cache and self._variant is not None
                     compile_ = numba.cfunc(
-                        self._signature, cache=cache, pipeline_class=Sealed, **NO_ALLOCATION
+                        self._signature, cache=cache, pipeline_class=Sealed, forceinline=True, **NO_ALLOCATION
                     )
                     self._compiled = compile_(self._function)
         return int(self._compiled.address)

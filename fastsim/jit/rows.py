@@ -3,9 +3,11 @@
 Coefficient vectors need room for three entries past the last row.
 """
 
+import math
+
 from fastsim.jit.compiler import lean, ordered
 from fastsim.jit.simd import fma, lanes, load, splat, store, totals
-from fastsim.jit.vectors import Table, Vector
+from fastsim.jit.vectors import Table, Vector, assign, dot
 
 Four = tuple[Vector, Vector, Vector, Vector]
 
@@ -91,6 +93,16 @@ def constrain(rows: Table, targets: Vector, x: Vector) -> None:
         for k in range(4):
             targets[j + k] -= dots[k]
         _add_four(four, targets, j, len(rows), x)
+
+
+@lean
+def load_unit(out: Vector, x: Vector) -> float:
+    """Copy x/‖x‖ into a padded vector, so that float32 holds it at any scale; return ‖x‖."""
+    norm = math.sqrt(dot(x, x))
+    assign(out[: x.size], 1 / norm if norm > 0 else 0.0, x)
+    for i in range(x.size, out.size):
+        out[i] = 0.0
+    return norm
 
 
 @lean

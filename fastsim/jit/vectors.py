@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastsim.jit.compiler import lean
+from fastsim.jit.simd import prefer_whole_registers
 
 Vector = NDArray[Any]
 Table = NDArray[Any]
@@ -36,6 +37,7 @@ def padded(size: int) -> int:
 @lean
 def dot(x: Vector, y: Vector) -> float:
     """xᵀy."""
+    prefer_whole_registers()
     total = 0.0
     for i in range(x.size):
         total += x[i] * y[i]
@@ -52,6 +54,7 @@ def fill(out: Vector, value: float) -> None:
 @lean
 def assign(out: Vector, factor: float, x: Vector) -> None:
     """out = factor·x."""
+    prefer_whole_registers()
     for i in range(out.size):
         out[i] = factor * x[i]
 
@@ -59,6 +62,7 @@ def assign(out: Vector, factor: float, x: Vector) -> None:
 @lean
 def add(out: Vector, factor: float, x: Vector) -> None:
     """out += factor·x."""
+    prefer_whole_registers()
     for i in range(out.size):
         out[i] += factor * x[i]
 
@@ -66,6 +70,7 @@ def add(out: Vector, factor: float, x: Vector) -> None:
 @lean
 def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
     """out = a·x + b·y."""
+    prefer_whole_registers()
     for i in range(out.size):
         out[i] = a * x[i] + b * y[i]
 

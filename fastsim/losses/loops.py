@@ -3,7 +3,7 @@
 import math
 from enum import IntEnum
 
-from fastsim.jit.compiler import lean
+from fastsim.jit.compiler import lean, ordered
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Vector
 from fastsim.losses.base import Loss
@@ -44,15 +44,23 @@ def run_loop(
     return total, 0.0
 
 
+@ordered
+def _envelope_slope(bend: float, step: float) -> float:
+    """L″/(1 + step·L″). Where L″ is only ever 0 or 1, the compiler drops the slow division."""
+    unit = 1 / (1 + step)
+    return 0.0 if bend == 0 else unit if bend == 1 else bend / (1 + step * bend)
+
+
 @lean
 def _derivatives(loss: Loss, points: Vector, step: float, score: Vector, curvature: Vector) -> Sums:
-    """Fill L′ and L″; sum the envelope's slope L″/(1 + step·L″), and its square."""
+    """Fill L′ and L″; sum the envelope's slope, and its square."""
+    prefer_whole_registers()
     total = squares = 0.0
     for i in range(points.size):
         point = points[i]
         score[i] = loss.score(point)
         curvature[i] = bend = loss.curvature(point)
-        slope = bend / (1 + step * bend)
+        slope = _envelope_slope(bend, step)
         total += slope
         squares += slope * slope
     return total, squares
@@ -98,7 +106,7 @@ def _envelope(loss: Loss, points: Vector, step: float, score: Vector, slope: Vec
         # ψ is also L′(prox), which keeps its digits when the prox barely moves the point.
         far = 2 * abs(nearest) >= abs(point)
         score[i] = loss.score(nearest) if far else (point - nearest) * rate
-        slope[i] = value = rate if nearest == 0 and bend == 0 else bend / (1 + step * bend)
+        slope[i] = value = rate if nearest == 0 and bend == 0 else _envelope_slope(bend, step)
         total += value
         squares += value * value
     return total, squares

@@ -49,10 +49,8 @@ def plan_study(study: Study) -> Plan:
 
 
 def lazy_capacity(cell: Cell, route: Route, rungs: list[Rung]) -> int:
-    """The directions that a lazy design may reveal on each side, for up to two solves."""
-    return (
-        min(2 * rungs[0].step_limit, max(60, int(LAZY_BYTES / _direction_bytes(cell, route)))) + 4
-    )
+    """The directions that a lazy design may reveal on each side."""
+    return min(rungs[0].step_limit, max(60, int(LAZY_BYTES / _direction_bytes(cell, route)))) + 4
 
 
 def _direction_bytes(cell: Cell, route: Route) -> int:

@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 from fastsim.designs.design import multiply, multiply_transposed
-from fastsim.designs.metric import precondition, squared_norm
+from fastsim.designs.metric import precondition
 from fastsim.jit.compiler import lean
+from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Table, Vector, add, combine, dot, fill
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
@@ -53,12 +54,21 @@ def _settle_field(problem: Problem, response: Response, residual: Vector, spare:
 
 @lean
 def _gather_pull(
-    pull: Vector, weight: float, change: Vector, ridge: float, coef: Vector, descent: Vector
-) -> None:
-    """pull += weight·change, and descent = pull − ridge·coef."""
-    for j in range(pull.size):
-        pull[j] += weight * change[j]
-        descent[j] = pull[j] - ridge * coef[j]
+    weight: float, change: Vector, ridge: float, coef: Vector, vectors: Table
+) -> tuple[float, float]:
+    """pull += weight·change and descent = pull − ridge·coef, in the first two vectors.
+
+    Returns the products of the descent with the next two.
+    """
+    prefer_whole_registers()
+    pull, descent, newton, direction = vectors[0], vectors[1], vectors[2], vectors[3]
+    overlap = along = 0.0
+    for j in range(coef.size):
+        pull[j] = total = pull[j] + weight * change[j]
+        descent[j] = slope = total - ridge * coef[j]
+        overlap += slope * newton[j]
+        along += slope * direction[j]
+    return overlap, along
 
 
 @lean
@@ -109,11 +119,9 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         if step <= 2 or not abs(bend - field_bend) <= 0.02 * bend:
             field, field_bend = _settle_field(problem, field.response, residual, rows[4:]), bend
         multiply_transposed(design, image, scratch)
-        _gather_pull(pull, 1 / n, scratch, ridge, coef, descent)
-        overlap = dot(descent, newton)
-        precondition(metric, field.curvature, field.ridge, descent, newton, scratch)
+        overlap, along_last = _gather_pull(1 / n, scratch, ridge, coef, columns)
+        fall, stride = precondition(metric, field.curvature, field.ridge, descent, newton, scratch)
 
-        stride = squared_norm(metric, newton, scratch)
         # A nearly square X can have one direction far softer than the mean field says.
         further = amplification(field.rate)
         doubt = 1 + 40 * further * (further - 1) / p
@@ -129,7 +137,6 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
             count_iteration(metric, problem.truth, work)
             return status
 
-        fall, along_last = dot(descent, newton), dot(descent, direction)
         momentum = max(fall - overlap, 0.0) / last_fall
         if momentum * along_last < -fall / 2:
             momentum = 0.0

@@ -7,9 +7,9 @@ tol/2 times the error's size puts the risk within tol.
 import math
 from typing import NamedTuple
 
-from fastsim.designs.metric import Metric, squared_norm
+from fastsim.designs.metric import Metric, squared_distance, squared_norm
 from fastsim.jit.compiler import lean
-from fastsim.jit.vectors import Vector, combine, fill
+from fastsim.jit.vectors import Vector, fill
 from fastsim.solvers.problem import PROGRESS, Goal, Work
 from fastsim.status import Status
 
@@ -54,9 +54,8 @@ def begin(metric: Metric, truth: Vector, work: Work) -> None:
 @lean
 def measure(metric: Metric, truth: Vector, work: Work) -> None:
     """Leave b − truth in the second last column vector, and note its squared norm."""
-    error = work.columns[-2, : truth.size]
-    combine(error, 1.0, work.coef, -1.0, truth)
-    work.progress[SQUARED_ERROR] = squared_norm(metric, error, work.columns[-1, : truth.size])
+    error, scratch = work.columns[-2, : truth.size], work.columns[-1, : truth.size]
+    work.progress[SQUARED_ERROR] = squared_distance(metric, work.coef, truth, error, scratch)
 
 
 @lean

@@ -37,7 +37,8 @@ if not TYPE_CHECKING:  # Type checkers read the imports above, and so still catc
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'fastsim' has no attribute {name!r}")
-        return getattr(import_module(f"fastsim.{_HOMES[name]}"), name)
+        globals()[name] = value = getattr(import_module(f"fastsim.{_HOMES[name]}"), name)
+        return value
 
     def __dir__() -> list[str]:
         return sorted(__all__)

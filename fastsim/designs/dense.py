@@ -20,7 +20,7 @@ from fastsim.sampling.entries import SAMPLERS, sample_entries
 from fastsim.sampling.streams import new_stream
 
 # A matrix of this size stays in a core's own cache, and a panel of a larger one should too.
-CACHED_BYTES, PANEL_BYTES = 1_000_000, 200_000
+CACHED_BYTES, PANEL_BYTES = 1_000_000, 400_000
 # One unit of the rough copy, whose range of ±8 holds every Gaussian and uniform draw.
 ROUGH_UNIT = 2.0**-12
 _STAGED_ENTRIES = 4096
@@ -78,6 +78,7 @@ def _draw(draw: Draw, exact: Vector, rough: Vector) -> None:
         sample_entries(draw.sampler, (draw.stream, draw.entries_df, drawn))
         for i in range(part.size if copy.itemsize < 4 else 0):
             copy[i] = np.int32(np.rint(drawn[i] * per_unit))
+    draw.tall[-2] = 0
 
 
 @lean
@@ -92,12 +93,14 @@ def _list_rows(marks: Vector, every: bool, listed: Vector, kept: Vector) -> int:
 
 @lean
 def _product(design: Design, rows: Table, request: int, first: int, x: Vector, out: Vector) -> None:
-    """Between panels, the scratch keeps x or the sum so far, and the end of `tall` x's norm."""
+    """Between panels, the scratch keeps x or the sum so far, and `tall` ends with the count of
+    rows done and x's norm.
+    """
     draw, rooted, weights = design.draw, design.draw.scratch[0, : design.p], design.draw.tall
     short = view(draw.scratch[1, padded(design.p) :], rows.shape[1], np.float32)
-    unit = ROUGH_UNIT if rows.itemsize == 2 else 1.0
+    unit, begins = ROUGH_UNIT if rows.itemsize == 2 else 1.0, weights[-2] == 0
     if not is_transposed(request):
-        if first == 0:
+        if begins:
             apply_root(design.metric, True, x, rooted, draw.scratch[2])
             weights[-1] = unit * load_unit(short, rooted)
         count = _list_rows(out, request == Request.MULTIPLY.value, draw.revealed, weights)
@@ -112,10 +115,12 @@ def _product(design: Design, rows: Table, request: int, first: int, x: Vector, o
         weights[k] *= 1 / norm
     fill(part, 0.0)
     add_listed(rows[first:], draw.revealed[:count], weights, part)
-    if first == 0:
+    if begins:
         fill(rooted, 0.0)
     add(rooted, unit * norm, part)
-    if first + x.size == design.n:
+    weights[-2] += x.size
+    if weights[-2] == design.n:
+        weights[-2] = 0
         apply_root(design.metric, False, rooted, out, draw.scratch[2])
 
 

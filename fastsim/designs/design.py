@@ -80,7 +80,7 @@ def multiply(design: Design, x: Vector, out: Vector) -> None:
 
 @lean
 def multiply_panel(design: Design, x: Vector, out: Vector, first: int) -> None:
-    """The panel of Xx from row `first` on; panels are taken in order.
+    """The panel of Xx from row `first` on; panels may be taken in any order.
 
     Entries of out that start as zero are not needed, and may be left so.
     """
@@ -95,7 +95,7 @@ def multiply_transposed(design: Design, x: Vector, out: Vector) -> None:
 
 @lean
 def multiply_panel_transposed(design: Design, x: Vector, out: Vector, first: int) -> None:
-    """Take the panel of x from row `first` on; after the last one, out = Xᵀx."""
+    """Follows `multiply_panel`, on the same rows. Once all have been taken, out = Xᵀx."""
     _call(design.routine, (design, Request.MULTIPLY_PANEL_TRANSPOSED.value, first, x, out))
 
 

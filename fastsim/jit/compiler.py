@@ -75,7 +75,11 @@ class Routine:
                 with caching(self._variant or "") as cache:
                     cache = cache and self._variant is not None
                     compile_ = numba.cfunc(
-                        self._signature, cache=cache, pipeline_class=Sealed, forceinline=True, **NO_ALLOCATION
+                        self._signature,
+                        cache=cache,
+                        pipeline_class=Sealed,
+                        forceinline=True,
+                        **NO_ALLOCATION,
                     )
                     self._compiled = compile_(self._function)
         return int(self._compiled.address)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.losses import Loss
+from fastsim.model.covariance import Covariance
 from fastsim.model.noise import NoiseLaw
 from fastsim.penalties import Shrinkage
 from fastsim.study import Cell
@@ -26,12 +27,42 @@ class Difficulty(NamedTuple):
 
 def difficulty(cell: Cell) -> Difficulty:
     """Near the minimiser, which is where the iterations are spent."""
-    signal = cell.settings["norm" if cell.centered_at == "origin" else "prior_distance"]
     typical = _typical_size(cell.law) * cell.scale
     # Under a loss that grows faster than linearly, the outliers count too.
     spread = math.sqrt(cell.variance) if math.isfinite(cell.variance) else 10 * typical
     noise = typical ** (2 - cell.loss.growth) * spread ** (cell.loss.growth - 1)
-    return _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, signal)
+    return _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, _signal(cell))
+
+
+def signal_to_noise(cell: Cell) -> float:
+    """The truth's distance from the penalty's centre, over a typical noise draw."""
+    return _signal(cell) / (_typical_size(cell.law) * cell.scale + 1e-300)
+
+
+def allowed_distance(cell: Cell, tol: float) -> float:
+    """`Goal.distance`. A solver's estimate of it is less sure the fewer directions count."""
+    directions = min(spread_of(cell.covariance).directions, cell.n)
+    return tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)
+
+
+class Spread(NamedTuple):
+    """Σ's least, mean and largest eigenvalue, and the effective number of them."""
+
+    least: float
+    mean: float
+    most: float
+    directions: float
+
+
+@lru_cache(maxsize=64)
+def spread_of(covariance: Covariance) -> Spread:
+    """Found once, as a sweep asks for it in every cell."""
+    values = covariance.eigenvalues
+    return Spread(values.min(), values.mean(), values.max(), values.sum() ** 2 / (values @ values))
+
+
+def _signal(cell: Cell) -> float:
+    return float(cell.settings["norm" if cell.centered_at == "origin" else "prior_distance"])
 
 
 @lru_cache(maxsize=256)
@@ -41,7 +72,7 @@ def _typical_size(law: NoiseLaw) -> float:
     return float(sizes[np.argmax(law.survival(sizes) < 0.3)])
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4096)
 def _settle(
     loss: Loss, shrinkage: Shrinkage, n: int, p: int, noise: float, signal: float
 ) -> Difficulty:

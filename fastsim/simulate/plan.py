@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from fastsim.simulate import costs
 from fastsim.simulate.chains import Chain, chains_of
+from fastsim.simulate.families import families_of, space_bytes
 from fastsim.simulate.routing import Route, Rung, ladder, route_of
 from fastsim.solvers.catalogue import SOLVERS
 from fastsim.study import Cell, Study
@@ -34,17 +35,25 @@ def plan_study(study: Study) -> Plan:
     """Raises `InputError` for a cell that the study's engine or solver cannot serve."""
     cells = study.cells
     routes = [route_of(cell, study) for cell in cells]
+    families = list(families_of(study, routes))
+    family_of = {index: family for family in families for index in family.chain.cells}
+    routes = [family_of[i].route if i in family_of else route for i, route in enumerate(routes)]
     ladders = list(map(ladder, cells, routes))
-    chains = chains_of(study, routes)
-    seconds = sum(
+    for index, family in family_of.items():
+        first = ladders[index][0]
+        ladders[index][0] = first._replace(step_limit=first.step_limit + family.chain.steps)
+    chains = chains_of(study, routes, (i for i in range(len(cells)) if i not in family_of))
+    seconds = sum(family.seconds for family in families) + sum(
         costs.seconds(cells[index], routes[index].engine, routes[index].solver, study.tol)
         for chain in chains
         for index in (chain.cells[:2] if chain.linear else chain.cells)
     )
+    chains += [family.chain for family in families]
     numbers = len(cells) * (4 + study.trace_length * ("trace" in study.record))
     numbers += len(cells) * max(cell.p for cell in cells) * ("coefficients" in study.record)
     block_size = max(1, int(min(BLOCK_SECONDS / seconds, BLOCK_NUMBERS / numbers)))
     memory = max(map(_working_bytes, cells, routes, ladders))
+    memory += max(space_bytes(chain, cells[chain.cells[0]].p) for chain in chains)
     return Plan(routes, ladders, chains, block_size, seconds, memory)
 
 

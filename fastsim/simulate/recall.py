@@ -30,7 +30,7 @@ def recall(store: Store, cell_index: int, replication: int) -> "Replay":
             raise InputError(f"cannot replay {store.path}: {reason}")
         from fastsim.simulate.simulator import Simulator
 
-        replay = Simulator(job.study).replay(cell_index, replication)
+        replay = Simulator(job.study, job.plan).replay(cell_index, replication)
     stored = store.read_rows("risk", cell_index, range(row, row + 1))[0]
     # Another processor may round differently, but both fits lie within tol of the minimiser.
     if not np.isclose(replay.risk, stored, rtol=2 * job.study.tol, atol=0, equal_nan=True):

@@ -27,15 +27,21 @@ from fastsim.solvers.convergence import (
     measure,
     status_of,
 )
+from fastsim.solvers.krylov import Spaces, solve_shared
 from fastsim.solvers.problem import Goal, Problem, Work, solve
+from fastsim.solvers.rounding import ROUNDING
 
 
 class Start(IntEnum):
-    """Where a task's fit begins: at the penalty's centre, at the last fit, or at the two parts."""
+    """Where a task's fit begins: at the penalty's centre, at the last fit, at the two parts of a
+    linear chain, or at what Krylov spaces give, which may be new.
+    """
 
     CENTRE = 0
     WARM = 1
     COMBINED = 2
+    SPACES = 3
+    NEW_SPACES = 4
 
 
 def _record(**fields: Any) -> np.dtype:
@@ -48,6 +54,8 @@ TASK = _record(
     cell=int,
     fresh=bool,
     start=int,
+    spaces=int,
+    depth=int,
     source=int,
     truth=int,
     scale=float,
@@ -69,8 +77,7 @@ WRITTEN, SOURCE_DRAWN = range(2)
 UNEQUIPPED = -1
 # A solver that is stalled by rounding gets further from a fresh residual.
 RESTARTS = 3
-# Even float64 loses a fit whose iterates have been far away and come back.
-DOUBLE_ROUNDING = 2e-16
+DOUBLE_ROUNDING = ROUNDING["float64"]
 
 
 class Script(NamedTuple):
@@ -107,6 +114,8 @@ class Bench(NamedTuple):
     noise: Vector
     parts: Table
     part_sizes: Vector
+    krylov: int
+    spaces: Table
     state: Vector
 
 
@@ -143,33 +152,41 @@ def _scale_noise(script: Script, scale: float, bench: Bench) -> int:
 
 
 @lean
+def _pose(script: Script, index: int, level: int, bench: Bench) -> Problem:
+    """The task as one rung of its ladder sees it."""
+    task, rung, design = script.tasks[index], script.rungs[index, level], bench.design
+    draw, rounding, limit = design.draw, script.rounding, rung.step_limit
+    # Once a lazy design is filled in, it has nothing more to reveal.
+    if rung.explicit or (draw.capacity > 0 and bench.state[WRITTEN]):
+        _write_out(bench)
+        design, rounding = written_out(design, bench.explicit), DOUBLE_ROUNDING
+    elif draw.capacity > 0:
+        limit = min(limit, draw.capacity - max(draw.revealed[0], draw.revealed[1]) - 2)
+    return Problem(
+        design,
+        CompiledLoss(task.loss, script.parameters[index], task.kinked, task.quadratic),
+        Shrinkage(task.l1, task.l2, task.group_size),
+        script.truths[task.truth],
+        bench.noise[: _scale_noise(script, task.scale, bench)],
+        Goal(task.distance, script.tol, rounding, limit, rung.hasty, True),
+    )
+
+
+@lean
 def _climb(script: Script, index: int, bench: Bench) -> int:
     """Try each solver of the task's ladder on the same draw; return an outcome or `UNEQUIPPED`."""
-    task, drawn, work = script.tasks[index], bench.design, bench.work
-    loss = CompiledLoss(task.loss, script.parameters[index], task.kinked, task.quadratic)
-    shrinkage, truth = Shrinkage(task.l1, task.l2, task.group_size), script.truths[task.truth]
-    lazy = drawn.draw.capacity > 0
+    task, work = script.tasks[index], bench.work
     status, level, restarts = STEP_LIMIT, 0, 0
     while level < script.rungs.shape[1] and script.rungs[index, level].step_limit > 0:
-        rung = script.rungs[index, level]
-        if rung.solver == 0:
+        solver = script.rungs[index, level].solver
+        if solver == 0:
             return UNEQUIPPED
         # A solver that has run away leaves nothing to start from.
         if status == NON_FINITE or not work.progress[SQUARED_ERROR] < 1e30 * (1 + task.scale**2):
             fill(work.coef, 0.0)
-            measure(drawn.metric, truth, work)
-        design, rounding, limit = drawn, script.rounding, rung.step_limit
-        # Once a lazy design is filled in, it has nothing more to reveal.
-        if rung.explicit or (lazy and bench.state[WRITTEN]):
-            _write_out(bench)
-            design, rounding = written_out(drawn, bench.explicit), DOUBLE_ROUNDING
-        elif lazy:
-            known = max(drawn.draw.revealed[0], drawn.draw.revealed[1])
-            limit = min(limit, drawn.draw.capacity - known - 2)
-        goal = Goal(task.distance, script.tol, rounding, limit, rung.hasty, True)
-        noise = bench.noise[: _scale_noise(script, task.scale, bench)]
-        problem = Problem(design, loss, shrinkage, truth, noise, goal)
-        status = solve(rung.solver, (problem, work)) if limit > 0 else STEP_LIMIT
+            measure(bench.design.metric, script.truths[task.truth], work)
+        problem = _pose(script, index, level, bench)
+        status = solve(solver, (problem, work)) if problem.goal.step_limit > 0 else STEP_LIMIT
         if status == CONVERGED or work.cancelled[0]:
             break
         restarts = restarts + 1 if status == STALLED and restarts < RESTARTS else 0
@@ -181,7 +198,7 @@ def _climb(script: Script, index: int, bench: Bench) -> int:
 def _fit(script: Script, index: int, bench: Bench) -> int:
     task, work, metric = script.tasks[index], bench.work, bench.design.metric
     truth = script.truths[task.truth]
-    if task.start == Start.CENTRE.value:
+    if task.start == Start.CENTRE.value or task.spaces:
         fill(work.coef, 0.0)
     elif task.start == Start.COMBINED.value:
         combine(work.coef, 1.0, bench.parts[0], task.scale, bench.parts[1])
@@ -193,6 +210,14 @@ def _fit(script: Script, index: int, bench: Bench) -> int:
         if size <= 2 * math.sqrt(work.progress[SQUARED_ERROR]) < math.inf:
             count_iteration(metric, truth, work)
             return CONVERGED
+    elif task.spaces:
+        spaces = Spaces(task.spaces, task.depth, task.start == Start.NEW_SPACES.value, bench.spaces)
+        problem = _pose(script, index, 0, bench)
+        if solve_shared(bench.krylov, (problem, work, spaces)) == CONVERGED:
+            return CONVERGED
+        # Its rounding error lies along the softest directions, where a solver would miss it.
+        fill(work.coef, 0.0)
+        measure(metric, truth, work)
     status = _climb(script, index, bench)
     measure(metric, truth, work)
     return status

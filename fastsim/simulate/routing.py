@@ -36,11 +36,16 @@ def route_of(cell: Cell, study: Study) -> Route:
     allowed = [
         (engine, solver)
         for solver in _solvers(cell, study.engine)
-        for engine in _engines(cell, solver, study.engine)
+        for engine in engines_for(cell, solver, study.engine)
     ]
     engine, solver = min(
         allowed, key=lambda route: costs.seconds(cell, route[0], route[1], study.tol)
     )
+    return route_by(engine, solver, study)
+
+
+def route_by(engine: str, solver: str, study: Study) -> Route:
+    """This engine and solver, in the precision that they and the study need."""
     double = SOLVERS[solver].needs_matrix or study.tol < LEAST_SINGLE_TOL
     return Route(engine, solver, "float64" if double else "float32", engine == "dense")
 
@@ -87,7 +92,8 @@ def _is_slow_to_shrink(cell: Cell) -> bool:
     return isinstance(cell.covariance, Matrix) and cell.shrinkage.l1 > 0
 
 
-def _engines(cell: Cell, solver: str, engine: str) -> list[str]:
+def engines_for(cell: Cell, solver: str, engine: str) -> list[str]:
+    """The engines that may serve, given the study's `engine` key."""
     if engine == "lazy" and cell.entries != "gaussian":
         raise InputError(
             f'engine = "lazy" is exact only for Gaussian entries, not entries = "{cell.entries}"; '

@@ -71,7 +71,7 @@ def _workers(
         return outside_workers(job, executor, progress)
     threads = job.thread_count()
     job.check_memory(threads)
-    return own_threads(job.study, threads, blas, progress)
+    return own_threads(job, threads, blas, progress)
 
 
 def _new_store(job: Job, path: Path, progress: Progress) -> Store:

@@ -10,7 +10,7 @@ import numpy as np
 from fastsim.jit.vectors import Table, Vector
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.machine import usable_memory
-from fastsim.simulate.plan import plan_study
+from fastsim.simulate.plan import Plan, plan_study
 from fastsim.simulate.replication import Bench, Results, replicate
 from fastsim.simulate.stage import Setting, Stage
 from fastsim.status import Status
@@ -34,8 +34,8 @@ class Replay(NamedTuple):
 class Simulator:
     """A replication's results depend on its number and the study, and on nothing else."""
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.plan = study, plan_study(study)
+    def __init__(self, study: Study, plan: Plan | None = None) -> None:
+        self.study, self.plan = study, plan or plan_study(study)
         chains: dict[Setting, list[Chain]] = defaultdict(list)
         for chain in self.plan.chains:
             chains[Setting.of(chain.cells[0], study, self.plan)].append(chain)

@@ -1,6 +1,5 @@
 """The chains that share one kind of design, turned into a script and memory for `replicate`."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -21,14 +20,16 @@ from fastsim.sampling.noise import noise_source
 from fastsim.sampling.streams import new_stream, stream_key
 from fastsim.simulate import costs
 from fastsim.simulate.chains import Chain
+from fastsim.simulate.difficulty import allowed_distance
 from fastsim.simulate.plan import Plan, lazy_capacity
-from fastsim.simulate.replication import DOUBLE_ROUNDING, RUNG, SOURCE, TASK, Bench, Script, Start
+from fastsim.simulate.replication import RUNG, SOURCE, TASK, Bench, Script, Start
 from fastsim.simulate.routing import Route
 from fastsim.solvers.catalogue import SOLVERS, Implementation, implementation
+from fastsim.solvers.krylov import krylov, space_memory
 from fastsim.solvers.problem import new_work
+from fastsim.solvers.rounding import ROUNDING
 from fastsim.study import Cell, Study
 
-ROUNDING = {"float32": 1.2e-7, "float64": DOUBLE_ROUNDING}
 # Past this p, AR(1)'s recursion serves in place of its p × p eigenvectors.
 LARGEST_ROTATION = 2000
 
@@ -58,7 +59,9 @@ class Setting(NamedTuple):
             return cls(*design, "dense", "float32", False, False, 0)
         capacity = lazy_capacity(cell, route, plan.ladders[index])
         design = (cell.n, cell.covariance, cell.entries, None)
-        return cls(*design, "lazy", route.precision, _can_rotate(cell), costs.is_turned(cell), capacity)
+        return cls(
+            *design, "lazy", route.precision, _can_rotate(cell), costs.is_turned(cell), capacity
+        )
 
 
 def _can_rotate(cell: Cell) -> bool:
@@ -74,6 +77,8 @@ class Task(NamedTuple):
     start: Start
     fresh: bool
     part: int | None = None
+    spaces: int = 0
+    depth: int = 0
 
 
 SIGNAL_PART, NOISE_PART = range(2)
@@ -110,6 +115,7 @@ class Stage:
         written = write_out or bool(self.script(equipped).rungs["explicit"].any())
         matrix = as_matrix(aligned((n, p) if written else (0, 0)))
         trace_length = study.trace_length if "trace" in study.record else 0
+        depth = max(chain.depth for chain in self.chains)
         return Bench(
             design=Design(routine.address, n, p, self._metric, matrix, draw),
             work=new_work(n, p, self._memory[equipped], trace_length, cancelled),
@@ -122,6 +128,8 @@ class Stage:
             noise=aligned(n),
             parts=aligned((2, padded(p))),
             part_sizes=np.zeros(2),
+            krylov=krylov.address if depth else 0,
+            spaces=space_memory(depth, p) if depth else np.empty((0, 0)),
             state=np.zeros(2, np.int64),
         )
 
@@ -146,6 +154,10 @@ class Stage:
             yield Task(first, Start.CENTRE, lazy, SIGNAL_PART)
             yield Task(first, Start.CENTRE, False, NOISE_PART)
             yield from (Task(index, Start.COMBINED, False) for index in chain.cells)
+        elif chain.spaces:
+            shape = {"spaces": chain.spaces, "depth": chain.depth}
+            yield Task(first, Start.NEW_SPACES, lazy, **shape)
+            yield from (Task(index, Start.SPACES, False, **shape) for index in chain.cells[1:])
         else:
             yield Task(first, Start.CENTRE, lazy)
             yield from (Task(index, Start.WARM, False) for index in chain.cells[1:])
@@ -214,6 +226,8 @@ class Stage:
                 task.index if task.part is None else -1 - task.part,
                 task.fresh,
                 task.start,
+                task.spaces,
+                task.depth,
                 laws[cell.law, cell.clip],
                 len(centres) if silent else places[id(cell.delta)],
                 cell.scale if task.part is None else float(task.part == NOISE_PART),
@@ -223,7 +237,7 @@ class Stage:
                 l1,
                 l2,
                 min(group_size, cell.p),
-                self._distance * (1.0 if task.part is None else 0.5),
+                allowed_distance(cell, study.tol) * (1.0 if task.part is None else 0.5),
             )
         # Lazy cells take the same normals, so that neighbours on a grid have similar designs.
         purpose = (setting.engine, setting.entries, setting.entries_df, setting.n, truths.shape[1])
@@ -238,10 +252,3 @@ class Stage:
             ROUNDING[setting.precision],
             setting.turned,
         )
-
-    @cached_property
-    def _distance(self) -> float:
-        """`Goal.distance`. A solver's estimate of it is less sure the fewer directions count."""
-        spectrum = self.setting.covariance.eigenvalues
-        directions = min(spectrum.sum() ** 2 / (spectrum @ spectrum), self.setting.n)
-        return self._study.tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from fastsim.errors import FastsimError
-from fastsim.simulate.job import BLOCKS_PER_THREAD
+from fastsim.simulate.job import BLOCKS_PER_THREAD, Job
+from fastsim.simulate.plan import Plan
 from fastsim.simulate.progress import Progress
 from fastsim.store.block import Block
 from fastsim.store.interrupts import interrupts_recovered
@@ -73,11 +74,11 @@ def blas_libraries() -> ThreadpoolController:
 class BlockMaker:
     """A compiled simulator that computes blocks on one BLAS thread, from any number of threads."""
 
-    def __init__(self, study: Study, blas: ThreadpoolController) -> None:
+    def __init__(self, study: Study, blas: ThreadpoolController, plan: Plan | None = None) -> None:
         from fastsim.simulate.simulator import Simulator
 
         self.blas = blas
-        self.simulator = Simulator(study)
+        self.simulator = Simulator(study, plan)
         self.simulator.compile()
 
     def __call__(self, batch: list[range]) -> list[Block]:
@@ -87,7 +88,7 @@ class BlockMaker:
 
 @contextmanager
 def own_threads(
-    study: Study, threads: int, blas: ThreadpoolController, progress: Progress
+    job: Job, threads: int, blas: ThreadpoolController, progress: Progress
 ) -> Iterator[Workers]:
     """A pool of threads. Even one thread gets a pool, so that the main one can answer Ctrl-C."""
     from fastsim.jit.cache import cache_directory
@@ -97,7 +98,7 @@ def own_threads(
     # The pool is inside, as the solvers that rescue a hard fit are compiled on first need.
     with on_compile(lambda: progress.say(f"Compiling the solvers; {kept}.")):
         with interrupts_recovered():
-            maker = BlockMaker(study, blas)
+            maker = BlockMaker(job.study, blas, job.plan)
         pool = ThreadPoolExecutor(threads, thread_name_prefix="fastsim")
         try:
             yield Workers(lambda batch: pool.submit(maker, batch), BLOCKS_PER_THREAD * threads + 2)

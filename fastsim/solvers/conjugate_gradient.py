@@ -19,7 +19,13 @@ from fastsim.solvers.convergence import (
     judge,
 )
 from fastsim.solvers.line_search import Line, minimise_along
-from fastsim.solvers.mean_field import Response, amplification, contraction, penalty_response
+from fastsim.solvers.mean_field import (
+    Response,
+    amplification,
+    contraction,
+    penalty_response,
+    suspicion,
+)
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 
 
@@ -110,7 +116,7 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
     caution = 0.6 if loss.quadratic else 1.0
     field, field_bend = Field(0.0, 0.0, Response(0.0, 0.0), 0.0), -1.0
     travelled, score_travel = work.progress[SQUARED_ERROR], 0.0
-    last_fall, length = math.inf, 1.0
+    last_fall, length, longest = math.inf, 1.0, 0.0
     step = 0
     while True:
         step += 1
@@ -126,7 +132,10 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         further = amplification(field.rate)
         doubt = 1 + 40 * further * (further - 1) / p
         if trusts_field:
-            distance = math.sqrt(stride) * further * doubt * max(caution, length / 2 - 0.5)
+            size = math.sqrt(stride)
+            longest = max(longest, size)
+            distance = size * further * doubt * max(caution, length / 2 - 0.5)
+            distance *= suspicion(field.rate, size, longest)
         else:
             distance = math.sqrt(dot(descent, descent)) / stiffness
         rounding = goal.rounding * math.sqrt(travelled + field.response.gain * score_travel)

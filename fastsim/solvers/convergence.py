@@ -17,9 +17,10 @@ RUNNING = -1
 # A compiled routine that raises returns 0, so a solver's outcomes are one above `Status`.
 CONVERGED, STEP_LIMIT, STALLED, NON_FINITE = (status.value + 1 for status in Status)
 
-# The entries of `Work.progress`. `DRIFT` is how far the squared error has lately moved in one
-# iteration, and `PROX_STEP` lets message passing resume where it stopped.
-ITERATIONS, SQUARED_ERROR, RESOLUTION, DRIFT, PROX_STEP = range(PROGRESS)
+# The entries of `Work.progress`. `CHANGE` is the squared error's last move, `DRIFT` the size of its
+# recent ones, and `PERSISTENCE` the share of each that the next has repeated. `PROX_STEP` lets
+# message passing resume where it stopped.
+ITERATIONS, SQUARED_ERROR, RESOLUTION, CHANGE, DRIFT, PERSISTENCE, PROX_STEP = range(PROGRESS)
 
 
 class Estimate(NamedTuple):
@@ -61,14 +62,16 @@ def measure(metric: Metric, truth: Vector, work: Work) -> None:
 @lean
 def count_iteration(metric: Metric, truth: Vector, work: Work) -> None:
     """Record that `work.coef` has been updated."""
-    before = work.progress[SQUARED_ERROR]
+    progress, before = work.progress, work.progress[SQUARED_ERROR]
     measure(metric, truth, work)
-    drift = abs(work.progress[SQUARED_ERROR] - before)
-    work.progress[DRIFT] = max(drift, 0.3 * work.progress[DRIFT])
-    done = int(work.progress[ITERATIONS])
+    change = progress[SQUARED_ERROR] - before
+    repeated = min(change / progress[CHANGE], 1.0) if change * progress[CHANGE] > 0 else 0.0
+    progress[PERSISTENCE] += (repeated - progress[PERSISTENCE]) / 3
+    progress[CHANGE], progress[DRIFT] = change, max(abs(change), 0.3 * progress[DRIFT])
+    done = int(progress[ITERATIONS])
     if done < work.trace.size:
-        work.trace[done] = work.progress[SQUARED_ERROR]
-    work.progress[ITERATIONS] += 1
+        work.trace[done] = progress[SQUARED_ERROR]
+    progress[ITERATIONS] += 1
 
 
 @lean
@@ -86,7 +89,8 @@ def judge(goal: Goal, work: Work, step: int, estimate: Estimate) -> int:
     allowed = allowance(goal, progress)
     spoilt = 2 * rounding > max(allowed, goal.gap / 20 * math.sqrt(progress[SQUARED_ERROR]))
     # A risk that creeps one way has all its later changes still to add up.
-    creep = progress[DRIFT] * rate * rate / max(1 - rate, 0.01)
+    slowest = max(rate, progress[PERSISTENCE]) if rate > 0 else 0.0
+    creep = progress[DRIFT] * slowest * slowest / max(1 - slowest, 0.01)
     settled = creep <= 0.3 * goal.gap * progress[SQUARED_ERROR] or distance <= 0.03 * allowed
     if distance <= allowed and settled and not spoilt:
         return CONVERGED

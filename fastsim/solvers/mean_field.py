@@ -42,3 +42,12 @@ def contraction(response: Response, mean_squared_slope: float) -> float:
 def amplification(rate: float) -> float:
     """How much further the minimiser is than one preconditioned step."""
     return 1 / math.sqrt(1 - rate * rate)
+
+
+@lean
+def suspicion(rate: float, size: float, longest: float) -> float:
+    """A further factor until the steps have shrunk well below their `longest`.
+
+    A warm start's error need not be typical, and may lie wholly along the softest directions.
+    """
+    return max(1.0, 4 * amplification(rate) * size / (longest + 1e-300))

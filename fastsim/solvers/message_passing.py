@@ -28,10 +28,11 @@ from fastsim.solvers.convergence import (
     RUNNING,
     SQUARED_ERROR,
     Estimate,
+    allowance,
     count_iteration,
     judge,
 )
-from fastsim.solvers.mean_field import amplification, contraction, penalty_response
+from fastsim.solvers.mean_field import amplification, contraction, penalty_response, suspicion
 from fastsim.solvers.penalty_step import free_share, penalty_step, set_bounds
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.screening import open_screen, review
@@ -65,17 +66,20 @@ def _row_step(
     length: float,
     prox_step: float,
     awake: Vector,
+    backwards: bool,
     rows: Table,
     out: Vector,
 ) -> tuple[float, float, float]:
     """Take a step off the residuals, step the scores, and put Xᵀ of their change in `out`.
 
     Returns the sums of the envelope's slope, its square, and the squared change in the scores.
+    Going `backwards` every other time begins with the rows that are still in the cache.
     """
     design, n = problem.design, problem.noise.size
     slopes = squared_slopes = moved = 0.0
-    for first in range(0, n, design.draw.panel):
-        size = min(design.draw.panel, n - first)
+    for done in range(0, n, design.draw.panel):
+        size = min(design.draw.panel, n - done)
+        first = n - done - size if backwards else done
         residual, score = rows[0, first : first + size], rows[1, first : first + size]
         fitted, point, latest = rows[2, :size], rows[3, :size], rows[4, :size]
         assign(fitted, 1.0, awake[first:])
@@ -128,10 +132,12 @@ def message_passing(problem: Problem, work: Work) -> int:
     # Rounding comes from the exact products that began the fit, and from the steps since.
     begun, first_scores = work.progress[SQUARED_ERROR], dot(score, score) / n
     step_rounding, travelled, score_travel = goal.rounding + design.draw.roughness, 0.0, 0.0
-    step, damping, pace = 0, 1.0, Pace(1.0, 0.0, 0, math.inf)
+    step, damping, longest, pace = 0, 1.0, 0.0, Pace(1.0, 0.0, 0, math.inf)
     while True:
         step += 1
-        sums = _row_step(problem, change, damping, prox_step, screen.awake, rows, scratch)
+        sums = _row_step(
+            problem, change, damping, prox_step, screen.awake, step % 2 == 0, rows, scratch
+        )
         slopes, squared_slopes, moved = sums
         add(pull, 1 / n, scratch)
 
@@ -149,14 +155,21 @@ def message_passing(problem: Problem, work: Work) -> int:
         size = math.sqrt(stride + moved / n * (prox_step * max(rate, 0.1)) ** 2)
         pace = _repaced(pace, step, rate, size)
         # In a small X, one slow direction can hold all that is left.
-        doubt = 2 + 40 * (amplification(rate) - 1) / side
-        distance = doubt * size * amplification(rate) / pace.restraint**2
+        further, longest = amplification(rate), max(longest, size)
+        doubt = (2 + 40 * further * (further - 1) / side) * suspicion(rate, size, longest)
+        distance = doubt * size * further / pace.restraint**2
+        # While the prox step is still growing, the steps are short for that reason alone.
+        if prox_step < 0.7 * response.prox_step and stride > 0:
+            distance = max(distance, 2 * allowance(goal, work.progress))
         rounding = goal.rounding * math.sqrt(begun + response.gain * first_scores)
         rounding += step_rounding * math.sqrt(travelled + response.gain * score_travel)
+        rounding *= max(further - 1, 1.0)
         status = judge(goal, work, step, Estimate(distance, rounding, pace.usual_rate))
+        # Screening can afford to be wrong, so it goes by the likely distance and not the safe one.
+        likely = 2 * size * further / pace.restraint
         if status == CONVERGED and screen.followed < n:
-            status, distance = RUNNING, 0.0
-        screen = review(problem, screen, work, distance, slopes**2 / (squared_slopes + 1e-300))
+            status, likely = RUNNING, 0.0
+        screen = review(problem, screen, work, likely, slopes**2 / (squared_slopes + 1e-300))
 
         # Slow problems run near the edge of stability, where a small X needs shorter steps.
         damping = pace.restraint * (1 - 0.13 * min(1.0, 300 / side) * rate**4)

@@ -87,7 +87,7 @@ WORK = record_type(
 SOLVER = Interface(types.int64, PROBLEM, WORK)
 solve = SOLVER.call
 
-PROGRESS = 5
+PROGRESS = 7
 ROW_VECTORS = 12
 COLUMN_VECTORS = 14
 

@@ -52,7 +52,7 @@ def iterations(cell: Cell, solver: str, tol: float) -> float:
 
 def krylov_seconds(cell: Cell, engine: str, precision: str, steps: float, summed: float) -> float:
     """Building Krylov spaces of so many steps in all, and summing so many of their vectors."""
-    building, entries = 1.3 * _first_order_seconds(cell, engine, "cg", steps), cell.n * cell.p
+    building, entries = _first_order_seconds(cell, engine, "cg", steps), cell.n * cell.p
     if precision == "float64":
         building += building if engine == "lazy" else 4 * steps * entries * _entry_seconds(entries)
     return building + summed * (STEP / 20 + cell.p * UNCACHED)

@@ -15,7 +15,7 @@ import numpy as np
 from fastsim.jit.compiler import lean
 from fastsim.jit.matrices import multiply, transposed
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Vector, add, assign, fill
+from fastsim.jit.vectors import Vector, add, assign, count_above, fill
 from fastsim.solvers.basis import (
     Basis,
     add_normal,
@@ -201,6 +201,8 @@ def descend(problem: Problem, work: Work, noise: float, spread: float) -> bool:
                 return True
             if released < 0:
                 break
-            if not _pivot(basis, exchanges, vertex, released):
+            # Among many ties the pivots go nowhere, and the path does better.
+            ties = n - count_above(vertex.points[:n], noise) - basis.rows.size - exchanges
+            if ties > EXCHANGES or not _pivot(basis, exchanges, vertex, released):
                 return False
     return False

@@ -3,7 +3,7 @@
 A log barrier rounds each corner over a width, which is driven to zero along a path. Plain IRLS
 gives a corner the weight 1/radius, and crawls. Here that is softened by a dual variable carried
 from step to step, as in a primal-dual interior-point method. The weights slide from IRLS's to
-Newton's, and a fit takes about twenty solves. A linear program leaves halfway, by `crossover`.
+Newton's, and a fit takes about twenty solves. A linear program leaves halfway, for `simplex`.
 """
 
 import math
@@ -77,26 +77,15 @@ def path_solver(linear: bool) -> Routine:
     """
 
     def follow(problem: Problem, work: Work) -> int:
-        design, loss, shrinkage, goal = (
-            problem.design,
-            problem.loss,
-            problem.shrinkage,
-            problem.goal,
-        )
+        design, loss, shrinkage, _, _, goal = problem
         n, p, coef, rows, columns = design.n, design.p, work.coef, work.rows, work.columns
         system = new_system(problem, work)
         score, bends = rows[1, :n], view(rows[2], 2 * n, np.float64)
         residual, fitted = rows[5, :n], rows[6, :n]
         direction, descent = columns[4, :p], columns[5, :p]
         errors = Corners(residual, rows[7, :n], rows[8, :n], rows[9, :n], rows[10, :n], 1)
-        groups = Corners(
-            coef,
-            columns[6, :p],
-            columns[7, :p],
-            columns[8, :p],
-            columns[9, :p],
-            shrinkage.group_size,
-        )
+        size = shrinkage.group_size
+        groups = Corners(coef, columns[6, :p], columns[7, :p], columns[8, :p], columns[9, :p], size)
 
         for vector in (coef, errors.dual, groups.dual):
             fill(vector, 0.0)
@@ -144,12 +133,8 @@ def path_solver(linear: bool) -> Routine:
             excess = excess_blur(problem, path, step, allowed)
             stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
             distance = math.inf if excess > 1 and stride >= 0 else stride - noise
-            status = judge(
-                goal,
-                work,
-                count,
-                Estimate(distance, blur(path) - noise if excess <= 1 else 0.0, 0.0),
-            )
+            rounding = blur(path) - noise if excess <= 1 else 0.0
+            status = judge(goal, work, count, Estimate(distance, rounding, 0.0))
             last = status != RUNNING
             due = last or count >= next_attempt
             if linear and due and choose_vertex(problem, work, path, (errors, groups), last):
@@ -159,7 +144,7 @@ def path_solver(linear: bool) -> Routine:
                 next_attempt = 2 * count
             if last:
                 if shrinkage.l1 > 0:
-                    snap_to_zero(path, allowed, shrinkage.group_size, coef)
+                    snap_to_zero(path, allowed, size, coef)
                 return status
             if excess > 0.03:
                 path = narrowed(path, step)

@@ -9,7 +9,14 @@ import math
 from fastsim.losses import Squared
 from fastsim.model.covariance import Diagonal
 from fastsim.simulate.difficulty import difficulty
-from fastsim.solvers.catalogue import SMALL_SET, SOLVERS, implementation, is_linear_system, is_sharp
+from fastsim.solvers.catalogue import (
+    SMALL_SET,
+    SOLVERS,
+    implementation,
+    is_linear_program,
+    is_linear_system,
+    is_sharp,
+)
 from fastsim.study import Cell
 
 # Seconds for: an entry of Z drawn; written out in float64; and read in a product, from the
@@ -115,6 +122,7 @@ def _matrix_seconds(cell: Cell, solver: str) -> float:
         systems = 1.0 if solver == "irls" else 3.0
     elif solver == "irls":
         systems = 18.0 if cell.loss.kinked or cell.shrinkage.l1 > 0 else 12.0
+        systems /= 2 if is_linear_program(cell.loss, cell.shrinkage) else 1
         system += 20e-9 * (n + p)
     elif not prefers_descent(cell):
         systems = 100.0

@@ -1,14 +1,19 @@
 """Times each headline cell through `fastsim.run`, with a real store, beside its fastest peer.
 
 Both sides draw their data. Peers are tuned to the loosest tolerance that gives the risk to 1e-4;
-fastsim runs at its default of 1e-5, and "error" is its worst on replayed fits. A run's one-off
-cost (predictions, decompositions, an empty store) is shown apart, as the peers' is left out.
+fastsim runs at its default of 1e-5, and "error" is its worst on replayed fits. The ratio "at 1e-4"
+gives it the peers' accuracy. A run's one-off cost (predictions, decompositions, an empty store) is
+shown apart, as the peers' is left out.
 """
+
+from dataclasses import replace
 
 from bench import contest, measure
 from bench.contest import Case
 from fastsim.losses import Absolute, Huber, Squared
 from fastsim.penalties import Lasso, Ridge
+from fastsim.simulate.plan import plan_study
+from fastsim.study import Study
 from tests import replays
 
 SIZES = {"2000x1000": (2000, 1000), "200x100": (200, 100)}
@@ -37,15 +42,23 @@ def draws_for(case: Case, n: int) -> int:
     return 6 if n < 1000 else 1 if is_slow else 3
 
 
+def time_checked(study: Study, draws: int, budget: float) -> tuple[contest.Timing, str]:
+    """The timing, and the worst error of replayed fits with any fault marked."""
+    timing = contest.time_stored(study, budget)
+    error = max(fit.error for fit in replays.audit(contest.compiled(study), study.cells, draws))
+    faults = " **above tol**" * (not error <= study.tol)
+    faults += f" **{timing.unconverged} unconverged**" * (timing.unconverged > 0)
+    return timing, f"{error:.0e}{faults}"
+
+
 def print_cell(name: str, size: str, budget: float) -> None:
     """Measure and print one row."""
     case, *floors = CELLS[name]
     study = case.study(*SIZES[size])
     draws = draws_for(case, study.cells[0].n)
-    ours = contest.time_stored(study, budget)
-    simulator = contest.compiled(study)
-    error = max(fit.error for fit in replays.audit(simulator, study.cells, draws))
-    route = simulator.plan.routes[0]
+    ours, remark = time_checked(study, draws, budget)
+    equal, equal_remark = time_checked(replace(study, tol=contest.PEER_ACCURACY), draws, budget)
+    route = plan_study(study).routes[0]
     peer = contest.fastest_peer(study.cells[0], draws)
     assert peer, f"no peer reaches the accuracy on {name}"
     measure.print_row(
@@ -54,9 +67,9 @@ def print_cell(name: str, size: str, budget: float) -> None:
         measure.figure(1e3 * ours.seconds),
         measure.figure(1e3 * peer.seconds),
         *measure.against(peer.seconds / ours.seconds, floors[list(SIZES).index(size)]),
-        f"{error:.0e}"
-        + " **above tol**" * (not error <= study.tol)
-        + f" **{ours.unconverged} unconverged**" * (ours.unconverged > 0),
+        remark,
+        f"{measure.figure(peer.seconds / equal.seconds)}×",
+        equal_remark,
         f"{ours.set_up:.2f}",
         f"{route.engine} {route.solver}",
         peer,
@@ -72,8 +85,8 @@ def main() -> None:
     options.epilog = f"cells: {', '.join(CELLS)}"
     arguments = measure.begin(options)
     measure.print_header(
-        "cell", "size", "fastsim, ms", "peer, ms", "ratio", "floor", "error", "set-up, s", "route",
-        "fastest peer",
+        "cell", "size", "fastsim, ms", "peer, ms", "ratio", "floor", "error", "at 1e-4", "error",
+        "set-up, s", "route", "fastest peer",
     )  # fmt: skip
     for size in arguments.size:
         for name in arguments.cell:

@@ -4,6 +4,7 @@ A product with a design reads each entry once, so its limit is BLAS's float32 ma
 over as many bytes, which sit in the same cache.
 """
 
+import dataclasses
 from functools import partial
 
 import numpy as np
@@ -48,12 +49,14 @@ def print_products(height: int, width: int, kernels: dict[str, int]) -> None:
 
 
 def print_irls() -> None:
-    """A whole linear program, counting only its Gram matrices and factorisations as work."""
+    """A whole fit, counting only its Gram matrices and factorisations as work."""
     square = np.ones((P, P))
     limit = 2 * P**3 / 1e9 / measure.best_seconds(lambda: square @ square)
-    block = contest.compiled(CELLS["absolute"][0].study(N, P)).run(0, 2)
+    block = contest.compiled(
+        dataclasses.replace(CELLS["huber-ridge"][0], solver="irls").study(N, P)
+    ).run(0, 2)
     work = block.iterations.sum() * (N * P * P + P**3 / 3) / 1e9
-    print_share(f"`irls`, absolute loss, {N} × {P}", work / block.seconds.sum(), limit, "GFLOP/s")
+    print_share(f"`irls`, Huber + ridge, {N} × {P}", work / block.seconds.sum(), limit, "GFLOP/s")
 
 
 def print_share(name: str, speed: float, limit: float, unit: str) -> None:

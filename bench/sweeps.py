@@ -2,12 +2,13 @@
 
 The script's tolerances are the loosest that give every risk to 1e-4. It is timed on a few
 replications and scaled up, it computes a cell that two figures share only once, and it neither
-predicts, stores nor plots.
+predicts, stores nor plots. A path of ridge fits over λ is then timed in the same way.
 """
 
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,10 +17,13 @@ from bench import contest, measure, sweep_script, tuning
 from bench.draws import Drawer, generator
 from bench.peers import Array
 from bench.sweep_script import Draw
+from fastsim.losses import Squared
 from fastsim.paper.reproduce import STUDIES
-from fastsim.study import Cell, Study
+from fastsim.penalties import Ridge
+from fastsim.study import Cell, Estimator, Study
 
 FLOOR = 50
+RIDGE_PATH = Estimator(Squared(), Ridge(), lam=list(np.geomspace(1e-3, 100, 50)))
 
 
 def families(studies: Sequence[Study]) -> dict[str, list[Cell]]:
@@ -73,6 +77,19 @@ def command_seconds() -> float:
         return measure.process_seconds("-m", "fastsim", "paper", "-o", directory, "--threads", "1")
 
 
+def simulation_seconds(studies: Sequence[Study]) -> float:
+    """How long all their replications take, without a store."""
+    return sum(study.replications * contest.time_simulated(study, 0.5) for study in studies)
+
+
+def print_job(name: str, ours: float, script: float, floor: float | None = None) -> None:
+    """One row of the comparison."""
+    ratio, bound = measure.against(script / ours, floor or 0)
+    measure.print_row(
+        name, measure.figure(ours), measure.figure(script), ratio, bound * bool(floor)
+    )
+
+
 def main() -> None:
     """Print the script's costs, and then the comparison."""
     options = measure.parser(__doc__)
@@ -80,12 +97,17 @@ def main() -> None:
     arguments = measure.begin(options)
     studies = [Study.from_toml(path) for path in sorted(STUDIES.glob("*.toml"))]
     script = studies[0].replications * script_seconds(studies, arguments.draws)
-    simulation = sum(study.replications * contest.time_simulated(study, 0.5) for study in studies)
     print()
-    measure.print_header("fastsim paper", "fastsim, s", "script, s", "ratio", "floor")
-    for name, ours in (("simulation alone", simulation), ("whole command", command_seconds())):
-        figures = map(measure.figure, (ours, script))
-        measure.print_row(name, *figures, *measure.against(script / ours, FLOOR))
+    noise = replace(studies[0].noise, scale=1)
+    path = replace(studies[0], noise=noise, estimators={"ridge path": RIDGE_PATH})
+    path_script = path.replications * script_seconds([path], arguments.draws)
+    loose = [replace(study, tol=contest.PEER_ACCURACY) for study in studies]
+    print()
+    measure.print_header("job", "fastsim, s", "script, s", "ratio", "floor")
+    print_job("`fastsim paper`", command_seconds(), script, FLOOR)
+    print_job("its simulation alone", simulation_seconds(studies), script)
+    print_job("the same at 1e-4", simulation_seconds(loose), script)
+    print_job("ridge at 50 values of λ", simulation_seconds([path]), path_script)
 
 
 if __name__ == "__main__":

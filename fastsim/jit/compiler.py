@@ -24,6 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 NO_ALLOCATION = {**OPTIONS, "_nrt": False}
+INLINED = {**NO_ALLOCATION, "forceinline": True}
+IN_ORDER = {**INLINED, "fastmath": {"contract"}}
 
 VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
@@ -50,10 +52,14 @@ def lean(function: Function) -> Function:
     return cast(Function, register_jitable(**NO_ALLOCATION)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A lean helper that is always inlined, so that a loop which calls it can vectorise."""
+    return cast(Function, register_jitable(**INLINED)(function))
+
+
 def ordered(function: Function) -> Function:
     """A small lean helper, always inlined, whose arithmetic keeps the order written."""
-    options = {**NO_ALLOCATION, "fastmath": {"contract"}, "forceinline": True}
-    return cast(Function, register_jitable(**options)(function))
+    return cast(Function, register_jitable(**IN_ORDER)(function))
 
 
 class Routine:

@@ -13,15 +13,18 @@ from numba.core import types
 from numba.extending import (
     intrinsic,
     models,
+    overload,
     overload_attribute,
     overload_method,
     register_model,
 )
 
-from fastsim.jit.compiler import NO_ALLOCATION, lean
+from fastsim.jit.compiler import IN_ORDER, INLINED, NO_ALLOCATION, inlined
+from fastsim.jit.elementary import exp64, expm1_64, log64
+from fastsim.losses import functions
 from fastsim.losses.base import Loss
 
-_compilable = functools.cache(lean)
+_compilable = functools.cache(inlined)
 
 
 class LossType(types.Type):
@@ -81,10 +84,27 @@ def _expose_number(name: str) -> None:
 
 @functools.cache
 def _expose_method(name: str) -> None:
-    @overload_method(LossType, name, jit_options=NO_ALLOCATION, strict=False)
+    @overload_method(LossType, name, jit_options=INLINED, strict=False)
     def method(loss: Any, *arguments: Any) -> Any:
         member = getattr(loss.loss_class, name, None)
         if not inspect.isfunction(member):
             return None
         body = _compilable(member)
         return lambda loss, *arguments: body(loss, *arguments)
+
+
+@overload(functions.tanh, jit_options=IN_ORDER, strict=False)
+def _tanh(x: Any) -> Any:
+    def tanh(x: float) -> float:
+        grown = expm1_64(2 * x)
+        return grown / (grown + 2)
+
+    return tanh
+
+
+@overload(functions.signed_power, jit_options=IN_ORDER, strict=False)
+def _signed_power(x: Any, exponent: Any) -> Any:
+    def signed_power(x: float, exponent: float) -> float:
+        return x * exp64((exponent - 1) * log64(max(abs(x), 1e-300)))
+
+    return signed_power

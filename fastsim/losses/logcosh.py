@@ -1,6 +1,7 @@
 import math
 
 from fastsim.losses.base import Loss
+from fastsim.losses.functions import tanh
 
 
 class LogCosh(Loss):
@@ -16,7 +17,7 @@ class LogCosh(Loss):
         return size + math.log1p(math.exp(-2 * size)) - math.log(2)
 
     def score(self, residual: float) -> float:
-        return math.tanh(residual)
+        return tanh(residual)
 
     def curvature(self, residual: float) -> float:
         return 1 - self.score(residual) ** 2

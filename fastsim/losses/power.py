@@ -2,6 +2,7 @@ import math
 
 from fastsim.errors import InputError
 from fastsim.losses.base import Loss
+from fastsim.losses.functions import signed_power
 
 
 class Power(Loss):
@@ -13,7 +14,7 @@ class Power(Loss):
         return residual * self.score(residual) / self.exponent
 
     def score(self, residual: float) -> float:
-        return math.copysign(abs(residual) ** (self.exponent - 1), residual)
+        return signed_power(residual, self.exponent - 1)
 
     def curvature(self, residual: float) -> float:
         size = max(abs(residual), 1e-100)  # unbounded at zero

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from fastsim.analysis.results import Results
     from fastsim.api import dry_run, info, load, merge, predict, replay, run, tune
     from fastsim.errors import ConvergenceWarning, FastsimError, InputError
+    from fastsim.fitting.fit import fit
     from fastsim.losses import Absolute, Huber, LogCosh, Loss, Power, Quantile, Squared
     from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
     from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
-    from fastsim.solvers.fitting import fit
     from fastsim.study import Design, Estimator, Noise, Signal, Study
 
 _PUBLIC = {
@@ -26,7 +26,7 @@ _PUBLIC = {
     "losses": ("Absolute", "Huber", "LogCosh", "Loss", "Power", "Quantile", "Squared"),
     "model.noise": ("Contaminated", "Gaussian", "Laplace", "Pareto", "Stable", "StudentT"),
     "penalties": ("ElasticNet", "GroupLasso", "Lasso", "Ridge"),
-    "solvers.fitting": ("fit",),
+    "fitting.fit": ("fit",),
     "study": ("Design", "Estimator", "Noise", "Signal", "Study"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

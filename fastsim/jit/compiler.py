@@ -65,11 +65,15 @@ def ordered(function: Function) -> Function:
 class Routine:
     """A function with a fixed signature, compiled when its address is first asked for.
 
-    `variant` names its cache folder; None keeps it out of the cache, as users' code must be.
+    `variant` names its cache folder; None keeps it out of the cache, as users' code must be. One
+    that is `flat` has all its helpers inlined, which speeds up short calls and slows compiling.
     """
 
-    def __init__(self, function: Callable[..., Any], signature: Any, variant: str | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], signature: Any, variant: str | None, flat: bool = True
+    ) -> None:
         self._function, self._signature, self._variant = function, signature, variant
+        self._options = INLINED if flat else NO_ALLOCATION
         self._compiled: Any = None
         self._compiling = threading.Lock()
 
@@ -81,11 +85,7 @@ class Routine:
                 with caching(self._variant or "") as cache:
                     cache = cache and self._variant is not None
                     compile_ = numba.cfunc(
-                        self._signature,
-                        cache=cache,
-                        pipeline_class=Sealed,
-                        forceinline=True,
-                        **NO_ALLOCATION,
+                        self._signature, cache=cache, pipeline_class=Sealed, **self._options
                     )
                     self._compiled = compile_(self._function)
         return int(self._compiled.address)
@@ -102,11 +102,11 @@ class Interface:
         """Decorator for a function that implements the interface."""
         return Routine(function, self.signature, "routines")
 
-    def variant(self, closure: Callable[..., Any], name: str) -> Routine:
+    def variant(self, closure: Callable[..., Any], name: str, flat: bool = True) -> Routine:
         """One of several routines that a factory makes from the same source."""
         # Numba names symbols after the function, and equal names from its cache would collide.
         closure.__qualname__ = f"{closure.__name__}_{name}"
-        return self.routine(closure)
+        return Routine(closure, self.signature, "routines", flat)
 
 
 def _caller(callee: Any) -> Any:

@@ -6,8 +6,8 @@ Coefficient vectors need room for three entries past the last row.
 import math
 
 from fastsim.jit.compiler import lean, ordered
-from fastsim.jit.simd import fma, lanes, load, splat, store, totals
-from fastsim.jit.vectors import Table, Vector, assign, dot
+from fastsim.jit.simd import fma, lanes, load, prefer_whole_registers, splat, store, totals
+from fastsim.jit.vectors import Table, Vector, dot
 
 Four = tuple[Vector, Vector, Vector, Vector]
 
@@ -98,8 +98,12 @@ def constrain(rows: Table, targets: Vector, x: Vector) -> None:
 @lean
 def load_unit(out: Vector, x: Vector) -> float:
     """Copy x/‖x‖ into a padded vector, so that float32 holds it at any scale; return ‖x‖."""
+    prefer_whole_registers()
     norm = math.sqrt(dot(x, x))
-    assign(out[: x.size], 1 / norm if norm > 0 else 0.0, x)
+    factor = 1 / norm if norm > 0 else 0.0
+    for i in range(x.size):
+        # A coefficient that dies away would turn subnormal, and slow every product tenfold.
+        out[i] = 0.0 if abs(factor * x[i]) < 1e-25 else factor * x[i]
     for i in range(x.size, out.size):
         out[i] = 0.0
     return norm

@@ -40,9 +40,12 @@ def signal_to_noise(cell: Cell) -> float:
 
 
 def allowed_distance(cell: Cell, tol: float) -> float:
-    """`Goal.distance`. A solver's estimate of it is less sure the fewer directions count."""
+    """`Goal.distance`. A solver's estimate of it is less sure the fewer directions count, and
+    where heavy-tailed entries upset the mean field.
+    """
     directions = min(spread_of(cell.covariance).directions, cell.n)
-    return tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)
+    trust = 0.3 if cell.entries == "student_t" else 1.0
+    return trust * tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)
 
 
 class Spread(NamedTuple):

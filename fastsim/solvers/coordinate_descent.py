@@ -37,7 +37,7 @@ from fastsim.solvers.convergence import (
 from fastsim.solvers.gram_descent import Quadratic, descend
 from fastsim.solvers.line_search import Line, derivatives_along, minimise_along
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
-from fastsim.solvers.shrinkage import group_pressure, shrink_group
+from fastsim.solvers.shrinkage import group_pressure, shrink_groups
 from fastsim.solvers.working_set import choose_set, rank_groups
 
 SWEEP_LIMIT = 500
@@ -71,7 +71,7 @@ def _distance_by_gradient(problem: Problem, work: Work, descent: Vector) -> floa
             combine(excess[part], 1.0, descent[part], -l1 / radius if l1 else 0.0, coef[part])
         else:
             assign(excess[part], 1.0, descent[part])
-            shrink_group(excess[part], l1)
+            shrink_groups(excess[part], size, l1)
     # The loss's slope at the response's own size, as residuals near zero would flatter it.
     size_of = work.columns[7, :1]
     size_of[0] = typical_size(problem.noise) + math.sqrt(work.progress[SQUARED_ERROR])

@@ -10,7 +10,7 @@ from fastsim.jit.matrices import cholesky, solve_factored
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, add, assign, combine, count_above, fill
 from fastsim.solvers.catalogue import PANEL_ROWS
-from fastsim.solvers.shrinkage import shrink_group, soft_threshold
+from fastsim.solvers.shrinkage import shrink_groups, soft_threshold
 
 # Nearly collinear columns can leave the minimiser this many sweeps' steps away.
 CAUTION = 1000.0
@@ -63,7 +63,7 @@ def _sweep_groups(model: Quadratic) -> float:
             bound = max(bound, total)
         proposal = model.vectors[0, first:last]
         combine(proposal, bound, coef[first:], 1.0, descent[first:])
-        shrink_group(proposal, model.l1)
+        shrink_groups(proposal, model.group_size, model.l1)
         for j in range(first, last):
             change = proposal[j - first] / bound - coef[j]
             if change != 0:

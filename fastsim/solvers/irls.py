@@ -149,7 +149,7 @@ def path_solver(linear: bool) -> Routine:
             if excess > 0.03:
                 path = narrowed(path, step)
 
-    return SOLVER.variant(follow, "to_vertex" if linear else "to_end")
+    return SOLVER.variant(follow, "to_vertex" if linear else "to_end", flat=False)
 
 
 irls = path_solver(linear=False)

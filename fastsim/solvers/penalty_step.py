@@ -4,44 +4,39 @@ import math
 
 from fastsim.designs.metric import Metric, apply_covariance, precondition
 from fastsim.jit.compiler import lean
+from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import (
     Table,
     Vector,
-    assign,
     combine,
     count_above,
     dot,
     fill,
 )
 from fastsim.penalties import Shrinkage
-from fastsim.solvers.shrinkage import shrink_group, soft_threshold
+from fastsim.solvers.shrinkage import shrink_groups, soft_threshold
 
 
 @lean
 def _prox_gradient(
-    shrinkage: Shrinkage, curvature: float, bounds: Vector, push: Vector, start: Vector, out: Vector
+    shrinkage: Shrinkage, curvature: float, momentum: float, coef: Vector, vectors: Table
 ) -> None:
-    """out = the penalty's prox at start + push/(curvature·bounds); one bound may serve for all."""
-    l1, l2, group_size = shrinkage
-    if group_size == 1 and bounds.size == 1:
-        weight = curvature * bounds[0]
-        inverse = 1 / (weight + l2)
-        for j in range(out.size):
-            out[j] = soft_threshold(weight * start[j] + push[j], l1) * inverse
+    """Step from the point `ahead`, whose product with Σ is `image`; then look ahead again."""
+    prefer_whole_registers()
+    (l1, _, size), pull, bounds, change = shrinkage, vectors[0], vectors[1], vectors[2]
+    image, ahead, gains = vectors[3], vectors[4], vectors[5]
+    if size == 1:
+        for j in range(coef.size):
+            target = pull[j] + curvature * (bounds[j] * (coef[j] + ahead[j]) - image[j])
+            latest = soft_threshold(target, l1) * gains[j] - coef[j]
+            ahead[j], change[j] = latest + momentum * (latest - change[j]), latest
         return
-    if group_size == 1:
-        for j in range(out.size):
-            weight = curvature * bounds[j]
-            out[j] = soft_threshold(weight * start[j] + push[j], l1) / (weight + l2)
-        return
-    for first in range(0, out.size, group_size):
-        group, weight = (
-            out[first : first + group_size],
-            curvature * bounds[min(first, bounds.size - 1)],
-        )
-        combine(group, weight, start[first:], 1.0, push[first:])
-        shrink_group(group, l1)
-        assign(group, 1 / (weight + l2), group)
+    for j in range(coef.size):
+        image[j] = pull[j] + curvature * (bounds[j] * (coef[j] + ahead[j]) - image[j])
+    shrink_groups(image[: coef.size], size, l1)
+    for j in range(coef.size):
+        latest = image[j] * gains[j] - coef[j]
+        ahead[j], change[j] = latest + momentum * (latest - change[j]), latest
 
 
 @lean
@@ -72,29 +67,21 @@ def penalty_step(
     `vectors` holds the pull, the bounds on Σ and the answer d, then scratch.
     """
     p = coef.size
-    pull, bounds, change = vectors[0, :p], vectors[1, : p if metric.diagonal else 1], vectors[2, :p]
-    push, ahead, point = vectors[3, :p], vectors[4, :p], vectors[5, :p]
+    pull, bounds, change = vectors[0, :p], vectors[1, :p], vectors[2, :p]
+    image, ahead, gains = vectors[3, :p], vectors[4, :p], vectors[5, :p]
     if shrinkage.l1 == 0:
-        combine(push, 1.0, pull, -shrinkage.l2, coef)
-        precondition(metric, curvature, shrinkage.l2, push, change, point)
+        combine(image, 1.0, pull, -shrinkage.l2, coef)
+        precondition(metric, curvature, shrinkage.l2, image, change, gains)
         return
-    _prox_gradient(shrinkage, curvature, bounds, pull, coef, point)
-    combine(change, 1.0, point, -1.0, coef)
-    if count_above(change, 0.0) == 0:
-        return
+    for j in range(p):
+        gains[j] = 1 / (curvature * bounds[j] + shrinkage.l2)
+        change[j] = image[j] = ahead[j] = 0.0
     root = math.sqrt(condition)
     momentum = (root - 1) / (root + 1)
-    assign(ahead, 1 + momentum, change)
-    for _ in range(round(min(2.7 * (root - 1), 200))):
-        apply_covariance(metric, ahead, push)
-        for j in range(p):
-            push[j] = pull[j] - curvature * push[j]
-            ahead[j] += coef[j]
-        _prox_gradient(shrinkage, curvature, bounds, push, ahead, point)
-        for j in range(p):
-            latest = point[j] - coef[j]
-            ahead[j] = latest + momentum * (latest - change[j])
-            change[j] = latest
+    _prox_gradient(shrinkage, curvature, momentum, coef, vectors)
+    for _ in range(round(min(2.7 * (root - 1), 200)) if count_above(change, 0.0) else 0):
+        apply_covariance(metric, ahead, image)
+        _prox_gradient(shrinkage, curvature, momentum, coef, vectors)
 
 
 @lean

@@ -3,7 +3,7 @@
 import math
 
 from fastsim.jit.compiler import lean, ordered
-from fastsim.jit.vectors import Vector, assign, dot
+from fastsim.jit.vectors import Vector, dot
 from fastsim.penalties import Shrinkage
 
 
@@ -13,11 +13,20 @@ def soft_threshold(x: float, level: float) -> float:
     return x - min(max(x, -level), level)
 
 
-@lean
-def shrink_group(group: Vector, level: float) -> None:
-    """The prox of level·√m‖·‖ on one group of m entries, in place."""
-    norm, reach = math.sqrt(dot(group, group)), level * math.sqrt(group.size)
-    assign(group, 1 - reach / norm if norm > reach else 0.0, group)
+@ordered
+def shrink_groups(x: Vector, size: int, level: float) -> None:
+    """The prox of level·Σ√m‖·‖ over consecutive groups of m = `size` entries, in place.
+
+    Groups are too short to gain from vector loops, which the fixed order of the sum rules out.
+    """
+    for first in range(0, x.size, size):
+        group, squares = x[first : first + size], 0.0
+        for j in range(group.size):
+            squares += group[j] * group[j]
+        reach = level * level * group.size
+        factor = 1 - math.sqrt(reach / squares) if squares > reach else 0.0
+        for j in range(group.size):
+            group[j] *= factor
 
 
 @lean

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from fastsim.fitting.ladder import Fit, climb, solved_directly
 from fastsim.jit.compiler import kernel
 from fastsim.jit.matrices import Matrix, add_moments, as_matrix, cholesky, solve_factored
 from fastsim.jit.vectors import Table, Vector, assign
 from fastsim.losses import Squared
 from fastsim.penalties import Shrinkage
-from fastsim.solvers.ladder import Fit, climb, solved_directly
 
 # Below this pivot share, a Gram matrix has lost digits that the fit needs.
 WELL_CONDITIONED = 1e-5

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.errors import InputError
+from fastsim.fitting.on_arrays import FULL, Accuracy, Attempt
 from fastsim.jit.matrices import as_matrix
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss, Squared
 from fastsim.penalties import Shrinkage
 from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, is_sharp, serving
-from fastsim.solvers.on_arrays import FULL, Accuracy, Attempt
 from fastsim.status import Status
 
+# A sample's fit is further than this from the whole's, however well it is solved.
+ROUGH = Accuracy(1e-2, 1e-3)
 _CONVERGED = Status.CONVERGED.value
 _LABELS = [status.label for status in Status]
 
@@ -52,6 +54,12 @@ def climb(
         if status == _CONVERGED or not math.isfinite(objective):
             break
     return Fit(coef, status == _CONVERGED, iterations, objective, _LABELS[status], attempt.solver)
+
+
+def fit_sample(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage, size: int) -> Fit:
+    """A rough fit to about this many evenly spaced rows."""
+    stride = len(y) // size
+    return climb(X[::stride], y[::stride].copy(), loss, shrinkage, accuracy=ROUGH)
 
 
 @lru_cache(maxsize=256)

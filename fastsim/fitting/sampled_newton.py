@@ -11,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from fastsim.fitting.ladder import Fit, climb, fit_sample
+from fastsim.fitting.moments import factorise_gram
+from fastsim.fitting.on_arrays import FULL
 from fastsim.jit.compiler import kernel
 from fastsim.jit.matrices import Matrix, add_row_dots, add_weighted_rows, as_matrix, weighted_gram
 from fastsim.jit.vectors import Table, Vector, assign, dot
@@ -19,10 +22,6 @@ from fastsim.losses.compiled import CompiledLoss, apply, compile_loss
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
 from fastsim.solvers.catalogue import PANEL_ROWS
-from fastsim.solvers.ladder import Fit, climb
-from fastsim.solvers.moments import factorise_gram
-from fastsim.solvers.on_arrays import FULL
-from fastsim.solvers.reductions import fit_sample
 from fastsim.solvers.shrinkage import penalty_value
 
 # A Hessian from this many rows for each column cuts the excess objective about 300-fold a step.

@@ -5,17 +5,17 @@ import warnings
 from numpy.typing import ArrayLike
 
 from fastsim.errors import ConvergenceWarning, InputError
+from fastsim.fitting.arguments import as_numbers, as_vector, checked_model, require_finite
+from fastsim.fitting.ladder import Fit, climb
+from fastsim.fitting.moments import fit_by_moments
+from fastsim.fitting.near_kink import fit_near_kink
+from fastsim.fitting.row_span import fit_in_row_span, fit_wide_least_squares
+from fastsim.fitting.sampled_newton import fit_by_sampled_newton
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Absolute, Loss, Quantile, Squared
 from fastsim.losses.compiled import compile_loss
 from fastsim.penalties import Penalty, Shrinkage
-from fastsim.solvers.arguments import as_numbers, as_vector, checked_model, require_finite
 from fastsim.solvers.catalogue import is_sharp
-from fastsim.solvers.ladder import Fit, climb
-from fastsim.solvers.moments import fit_by_moments
-from fastsim.solvers.reductions import fit_near_kink
-from fastsim.solvers.row_span import fit_in_row_span, fit_wide_least_squares
-from fastsim.solvers.sampled_newton import fit_by_sampled_newton
 
 # With fewer rows than these, a tall or a wide X costs less to fit than to shrink.
 TALL_ROWS, WIDE_ROWS = 5000, 100

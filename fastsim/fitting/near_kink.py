@@ -2,20 +2,11 @@
 
 import numpy as np
 
+from fastsim.fitting.ladder import ROUGH, Fit, climb, fit_sample
+from fastsim.fitting.on_arrays import FULL, Accuracy
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss
 from fastsim.penalties import Shrinkage
-from fastsim.solvers.ladder import Fit, climb
-from fastsim.solvers.on_arrays import FULL, Accuracy
-
-# A sample's fit is further than this from the whole's, however well it is solved.
-ROUGH = Accuracy(1e-2, 1e-3)
-
-
-def fit_sample(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage, size: int) -> Fit:
-    """A rough fit to about this many evenly spaced rows."""
-    stride = len(y) // size
-    return climb(X[::stride], y[::stride].copy(), loss, shrinkage, accuracy=ROUGH)
 
 
 @np.errstate(all="ignore")

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from fastsim.fitting.ladder import Fit, climb, solved_directly
+from fastsim.fitting.moments import factorise_gram
+from fastsim.fitting.on_arrays import FULL
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss
 from fastsim.losses.compiled import vectorised
 from fastsim.penalties import Shrinkage
-from fastsim.solvers.ladder import Fit, climb, solved_directly
-from fastsim.solvers.moments import factorise_gram
-from fastsim.solvers.on_arrays import FULL
 
 # With more rows, XXᵀ costs more than the products that a first-order solver usually takes.
 MOST_ROWS = 1000

@@ -15,7 +15,8 @@ from fastsim import (
     Ridge,
     Squared,
 )
-from fastsim.solvers import fitting, ladder, sampled_newton
+from fastsim.fitting import fit as fitting
+from fastsim.fitting import ladder, sampled_newton
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")

@@ -62,19 +62,17 @@ def sides(design: Design, precision: Any) -> tuple[Side, Side]:
 def orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
     """Remove the basis from a unit vector; return the length left, or 0 if that is rounding.
 
-    A pass that cancels much magnifies the basis's own rounding, so the last must cancel little.
-    Most of a solver's query lies along the latest few directions, which go first and alone.
+    A pass that removes more than it leaves magnifies the basis's own rounding, so it is repeated.
     """
     count, length = len(basis), 1.0
     fill(coordinates[: count + 1], 0.0)
-    for sweep in range(3):
-        first = 0 if sweep else max(count - 4, 0)
+    for _ in range(2):
         fill(moves[: count + 3], 0.0)
-        constrain(basis[first:], moves, unit)
-        for k in range(count - first):
-            coordinates[first + k] -= moves[k]
+        constrain(basis, moves, unit)
+        for k in range(count):
+            coordinates[k] -= moves[k]
         before, length = length, math.sqrt(squared_length(unit))
-        if first == 0 and length > 0.8 * before:
+        if length > 0.72 * before:
             return length
     return 0.0
 

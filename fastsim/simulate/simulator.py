@@ -11,7 +11,8 @@ from fastsim.jit.vectors import Table, Vector
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.machine import usable_memory
 from fastsim.simulate.plan import Plan, plan_study
-from fastsim.simulate.replication import Bench, Results, replicate
+from fastsim.simulate.replication import replicate
+from fastsim.simulate.script import Bench, Results
 from fastsim.simulate.stage import Setting, Stage
 from fastsim.status import Status
 from fastsim.store.block import Block

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.designs import completion
+from fastsim.designs.correlation import correlated_metric
 from fastsim.designs.dense import DENSE, dense_draw, storage_of
 from fastsim.designs.design import Design, explicit
 from fastsim.designs.lazy import LAZY, lazy_draw
-from fastsim.designs.metric import Metric, correlated_metric, diagonal_metric
+from fastsim.designs.metric import Metric, diagonal_metric
 from fastsim.designs.triangular import TRIANGULAR
 from fastsim.jit.matrices import as_matrix
 from fastsim.jit.vectors import Table, Vector, aligned, padded
@@ -22,8 +23,8 @@ from fastsim.simulate import costs
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.difficulty import allowed_distance
 from fastsim.simulate.plan import Plan, lazy_capacity
-from fastsim.simulate.replication import RUNG, SOURCE, TASK, Bench, Script, Start
 from fastsim.simulate.routing import Route
+from fastsim.simulate.script import RUNG, SOURCE, TASK, Bench, Script, Start
 from fastsim.solvers.catalogue import SOLVERS, Implementation, implementation
 from fastsim.solvers.krylov import krylov, space_memory
 from fastsim.solvers.problem import new_work

@@ -24,6 +24,8 @@ CACHED_BYTES, PANEL_BYTES = 1_000_000, 400_000
 # One unit of the rough copy, whose range of ±8 holds every Gaussian and uniform draw.
 ROUGH_UNIT = 2.0**-12
 _STAGED_ENTRIES = 4096
+# A float32 sum of more rows than this would round by more than the solvers allow for.
+_SUMMED_ROWS = 256
 
 
 class Storage(NamedTuple):
@@ -113,11 +115,13 @@ def _product(design: Design, rows: Table, request: int, first: int, x: Vector, o
     norm = math.sqrt(dot(weights[:count], weights)) + 1e-300
     for k in range(count):
         weights[k] *= 1 / norm
-    fill(part, 0.0)
-    add_listed(rows[first:], draw.revealed[:count], weights, part)
     if begins:
         fill(rooted, 0.0)
-    add(rooted, unit * norm, part)
+    for start in range(0, count, _SUMMED_ROWS):
+        listed = draw.revealed[start : min(start + _SUMMED_ROWS, count)]
+        fill(part, 0.0)
+        add_listed(rows[first:], listed, weights[start:], part)
+        add(rooted, unit * norm, part)
     weights[-2] += x.size
     if weights[-2] == design.n:
         weights[-2] = 0

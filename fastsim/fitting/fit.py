@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.errors import ConvergenceWarning, InputError
@@ -54,7 +55,7 @@ def fit(
     n, p = X.shape
     response = as_vector("y", y, n, "row")
     origin = None if center is None else as_vector("center", center, p, "column")
-    target = response if origin is None else response - X @ origin
+    target = response if origin is None else _residuals(X, response, origin)
 
     result = _shortcut(X, target, loss, shrinkage) if solver == "auto" else None
     result = result or climb(X, target, loss, shrinkage, solver)
@@ -64,6 +65,11 @@ def fit(
         message = f"the fit did not converge ({result.status}) in {result.iterations} iterations"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result if origin is None else result._replace(coef=result.coef + origin)
+
+
+@np.errstate(all="ignore")  # Data that is not finite is named once the fit has failed.
+def _residuals(X: Table, y: Vector, coef: Vector) -> Vector:
+    return y - X @ coef
 
 
 def _shortcut(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit | None:

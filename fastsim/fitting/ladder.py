@@ -16,7 +16,7 @@ from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, is_sharp, serving
 from fastsim.status import Status
 
 # A sample's fit is further than this from the whole's, however well it is solved.
-ROUGH = Accuracy(1e-2, 1e-3)
+ROUGH = Accuracy(1e-2, 1e-3, 50)
 _CONVERGED = Status.CONVERGED.value
 _LABELS = [status.label for status in Status]
 
@@ -66,7 +66,7 @@ def fit_sample(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage, size: int)
 def _ladder(
     solver: str, accuracy: Accuracy, loss: Loss, shrinkage: Shrinkage, shape: tuple[int, int]
 ) -> list[Attempt]:
-    rungs = [*_first_tries(solver, loss, shrinkage, *shape), ("irls", SOLVERS["irls"].step_limit)]
+    rungs = [*_first_tries(solver, loss, shrinkage, *shape), ("irls", accuracy.steps)]
     return [Attempt(*rung, accuracy, loss, shrinkage, shape) for rung in rungs]
 
 

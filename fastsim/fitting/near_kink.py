@@ -8,6 +8,9 @@ from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss
 from fastsim.penalties import Shrinkage
 
+# Many ties can stall the reduced fit, when the whole one would be quick.
+FINAL = FULL._replace(steps=ROUGH.steps)
+
 
 @np.errstate(all="ignore")
 def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
@@ -31,13 +34,13 @@ def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit 
             return None
         latest, iterations = y - X @ fit.coef, iterations + fit.iterations
         crossed = ~near & (latest * residual < 0)
-        if accuracy is FULL and not crossed.any():
+        if accuracy is FINAL and not crossed.any():
             return fit._replace(iterations=iterations)
         if np.count_nonzero(crossed) > kept:  # Too few rows were kept to hold the fit in place.
             kept *= 2
         else:
             kept = sample // 2 if accuracy is ROUGH else 3 * kept // 2
-            residual, suspects, accuracy = latest, crossed, FULL
+            residual, suspects, accuracy = latest, crossed, FINAL
     return None
 
 

@@ -18,20 +18,21 @@ from fastsim.losses.compiled import CompiledLoss, apply, compile_loss
 from fastsim.losses.loops import Loop
 from fastsim.penalties import Shrinkage
 from fastsim.solvers import problem as problems
-from fastsim.solvers.catalogue import implementation
+from fastsim.solvers.catalogue import SOLVERS, implementation
 from fastsim.solvers.convergence import ITERATIONS, NON_FINITE, begin, status_of
 from fastsim.solvers.problem import COLUMN_VECTORS, PROGRESS, ROW_VECTORS, Goal, Problem, Work
 from fastsim.solvers.shrinkage import penalty_value
 
 
 class Accuracy(NamedTuple):
-    """The relative errors allowed in the coefficients and in the objective."""
+    """The relative errors allowed in the coefficients and in the objective, and IRLS's steps."""
 
     coef: float
     objective: float
+    steps: int
 
 
-FULL = Accuracy(1e-7, 1e-10)
+FULL = Accuracy(1e-7, 1e-10, SOLVERS["irls"].step_limit)
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Attempt:
         routine = implementation(self.solver, self.loss, self.shrinkage, *self.shape)
         set_up = (routine.address, explicit.address, routine.memory, self.step_limit)
         model: tuple[Any, ...] = (*compile_loss(self.loss), *self.shrinkage)
-        return partial(_solve, *set_up, *self.accuracy, *model)
+        return partial(_solve, *set_up, *self.accuracy[:2], *model)
 
 
 @lean

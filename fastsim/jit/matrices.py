@@ -157,7 +157,7 @@ def cholesky(symmetric: Table, diagonal: Vector) -> float:
         return 0.0
     share = 1.0
     for j in range(size):
-        share = min(share, symmetric[j, j] ** 2 / diagonal[j])
+        share = min(share, symmetric[j, j] ** 2 / diagonal[j]) if diagonal[j] < np.inf else 0.0
     return share
 
 

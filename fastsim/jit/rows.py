@@ -5,11 +5,15 @@ Coefficient vectors need room for three entries past the last row.
 
 import math
 
+import numpy as np
+
 from fastsim.jit.compiler import lean, ordered
 from fastsim.jit.simd import fma, lanes, load, prefer_whole_registers, splat, store, totals
 from fastsim.jit.vectors import Table, Vector, dot
 
 Four = tuple[Vector, Vector, Vector, Vector]
+# Longer float32 sums would round by more than one product does, so they go on in float64.
+_STRETCH = 4096
 
 
 @ordered
@@ -31,14 +35,29 @@ def _listed_four(rows: Table, listed: Vector, first: int) -> Four:
 
 
 @ordered
-def _dot_four(four: Four, x: Vector) -> tuple[float, float, float, float]:
+def _dot_stretch(four: Four, x: Vector, start: int) -> tuple[float, float, float, float]:
     a, b, c, d = four
     sum_a = sum_b = sum_c = sum_d = splat(x, 0.0)
-    for i in range(0, x.size, lanes(x)):
+    for i in range(start, min(start + _STRETCH, x.size), lanes(x)):
         part = load(x, i)
         sum_a, sum_b = fma(load(a, i), part, sum_a), fma(load(b, i), part, sum_b)
         sum_c, sum_d = fma(load(c, i), part, sum_c), fma(load(d, i), part, sum_d)
     return totals(sum_a, sum_b, sum_c, sum_d)
+
+
+@ordered
+def _dot_four(four: Four, x: Vector) -> tuple[float, float, float, float]:
+    first = _dot_stretch(four, x, 0)
+    a, b, c, d = (
+        np.float64(first[0]),
+        np.float64(first[1]),
+        np.float64(first[2]),
+        np.float64(first[3]),
+    )
+    for start in range(_STRETCH, x.size, _STRETCH):
+        more = _dot_stretch(four, x, start)
+        a, b, c, d = a + more[0], b + more[1], c + more[2], d + more[3]
+    return a, b, c, d
 
 
 @ordered
@@ -120,7 +139,4 @@ def rescale(x: Vector, factor: float) -> None:
 @lean
 def squared_length(x: Vector) -> float:
     """xᵀx, for a padded vector."""
-    total = zero = splat(x, 0.0)
-    for i in range(0, x.size, lanes(x)):
-        total = fma(load(x, i), load(x, i), total)
-    return totals(total, zero, zero, zero)[0]
+    return _dot_four((x, x, x, x), x)[0]

@@ -11,7 +11,7 @@ from fastsim.simulate.chains import SCALES, Chain
 from fastsim.simulate.difficulty import allowed_distance, signal_to_noise, spread_of
 from fastsim.simulate.routing import Route, engines_for, route_by
 from fastsim.solvers.catalogue import is_linear_system
-from fastsim.solvers.rounding import ROUNDING, krylov_gain
+from fastsim.solvers.rounding import ROUNDING, is_nearly_square, krylov_gain
 from fastsim.study import Cell, Study
 
 _FREE_KEYS = {*SCALES, "lam", "lam_tilde"}
@@ -56,7 +56,8 @@ def space_bytes(chain: Chain, p: int) -> int:
 
 def _shared_routes(cell: Cell, study: Study) -> list[Route]:
     """Float64 is slower, but reaches a smaller λ."""
-    routes = [route_by(engine, "cg", study) for engine in engines_for(cell, "cg", study.engine)]
+    engines = engines_for(cell, "cg", study.engine)
+    routes = [route_by(cell, engine, "cg", study.tol) for engine in engines]
     return routes + [route._replace(precision="float64") for route in routes]
 
 
@@ -89,7 +90,7 @@ def _steps(cell: Cell, spaces: int, route: Route, tol: float) -> float | None:
     """In each space, by the rough extremes of XᵀX/n; None if rounding would spoil the fit."""
     (least, mean, most, _), n, p = spread_of(cell.covariance), cell.n, cell.p
     root, ridge, distance = math.sqrt(p / n), cell.shrinkage.l2, allowed_distance(cell, tol)
-    low = math.sqrt(least * mean / 2) * (1 - root) ** 2
+    low = 0.0 if is_nearly_square(n, p) else math.sqrt(least * mean / 2) * (1 - root) ** 2
     high = math.sqrt(most * mean) * (1 + root) ** 2
     # The truth has a part that a wide X cannot see, which a second space must pick out.
     unseen = 2 * math.log1p(high / ridge) if p > n and spaces == 2 else 0.0

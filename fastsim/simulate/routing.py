@@ -1,5 +1,6 @@
 """Which engine and solvers serve a cell: a function of the study alone, never of a timing."""
 
+import math
 from typing import NamedTuple
 
 from fastsim.errors import InputError
@@ -41,12 +42,16 @@ def route_of(cell: Cell, study: Study) -> Route:
     engine, solver = min(
         allowed, key=lambda route: costs.seconds(cell, route[0], route[1], study.tol)
     )
-    return route_by(engine, solver, study)
+    return route_by(cell, engine, solver, study.tol)
 
 
-def route_by(engine: str, solver: str, study: Study) -> Route:
-    """This engine and solver, in the precision that they and the study need."""
-    double = SOLVERS[solver].needs_matrix or study.tol < LEAST_SINGLE_TOL
+def route_by(cell: Cell, engine: str, solver: str, tol: float) -> Route:
+    """This engine and solver, in the precision that they and the cell need."""
+    least_tol = LEAST_SINGLE_TOL
+    if engine == "lazy" and not costs.is_turned(cell):
+        # Its rounding does not average out over the rows, as the noise in the fit does.
+        least_tol *= max(1, math.sqrt(cell.n / cell.p) / 10)
+    double = SOLVERS[solver].needs_matrix or tol < least_tol
     return Route(engine, solver, "float64" if double else "float32", engine == "dense")
 
 

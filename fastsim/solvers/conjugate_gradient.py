@@ -14,7 +14,9 @@ from fastsim.solvers.convergence import (
     CONVERGED,
     RUNNING,
     SQUARED_ERROR,
+    STALLED,
     Estimate,
+    allowance,
     count_iteration,
     judge,
 )
@@ -27,6 +29,9 @@ from fastsim.solvers.mean_field import (
     suspicion,
 )
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
+from fastsim.solvers.rounding import ROUNDING
+
+_LEAST_ROUNDING = ROUNDING["float64"]
 
 
 class Field(NamedTuple):
@@ -131,9 +136,9 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         # A nearly square X can have one direction far softer than the mean field says.
         further = amplification(field.rate)
         doubt = 1 + 40 * further * (further - 1) / p
+        size = math.sqrt(stride)
+        longest = max(longest, size)
         if trusts_field:
-            size = math.sqrt(stride)
-            longest = max(longest, size)
             distance = size * further * doubt * max(caution, length / 2 - 0.5)
             distance *= suspicion(field.rate, size, longest)
         else:
@@ -153,6 +158,15 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         combine(direction, momentum, direction, 1.0, newton)
         combine(fitted, momentum, fitted, 1.0, image)
         length = minimise_along(line, fall + momentum * along_last, length or 1.0, 0.2)
+        # The pull's rounding leaves the span of the rows, where nothing would bring the fit back.
+        strayed = abs(length) * longest * max(goal.rounding, _LEAST_ROUNDING)
+        if (
+            ridge == 0
+            and p > design.n
+            and step > 1
+            and strayed > 3 * allowance(goal, work.progress)
+        ):
+            return STALLED
         add(coef, length, direction)
         add(residual, -length, fitted)
         count_iteration(metric, problem.truth, work)

@@ -20,7 +20,7 @@ from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, add, aligned, assign, combine, dot, fill, padded
 from fastsim.solvers.convergence import RUNNING, Estimate, allowance, count_iteration, judge
 from fastsim.solvers.problem import PROBLEM, WORK, Problem, Work, compute_residual
-from fastsim.solvers.rounding import krylov_gain
+from fastsim.solvers.rounding import is_nearly_square, krylov_gain
 
 
 class Spaces(NamedTuple):
@@ -36,10 +36,11 @@ _SHARED_SOLVER = Interface(types.int64, PROBLEM, WORK, record_type(Spaces, memor
 solve_shared = _SHARED_SOLVER.call
 
 # The entries of `Space.state`: the steps taken, a level below G's eigenvalues, Σ's largest
-# eigenvalue, and what the first vector must be divided by to suit a unit of the response.
-SIZE, FLOOR, WIDEST, DIVISOR = range(4)
+# eigenvalue, what the first vector must be divided by to suit a unit of the response, and the
+# rounding of the products that began the space.
+SIZE, FLOOR, WIDEST, DIVISOR, PRECISION = range(5)
 _STATE_LENGTH = 16
-_gain = lean(krylov_gain)
+_gain, _is_nearly_square = lean(krylov_gain), lean(is_nearly_square)
 
 
 class Space(NamedTuple):
@@ -77,14 +78,16 @@ def _normalise(space: Space, k: int, p: int) -> None:
 
 
 @lean
-def _begin(space: Space, spectrum: Vector, divisor: float) -> None:
-    """Begin from the first vector. Directions in which Σ is small may hide from it for long."""
-    least = most = spectrum[0]
-    for value in spectrum:
+def _begin(problem: Problem, space: Space, divisor: float) -> None:
+    """Begin from the first vector. The floor starts below any direction that might hide from it."""
+    design, state = problem.design, space.state
+    least = most = design.metric.spectrum[0]
+    for value in design.metric.spectrum:
         least, most = min(least, value), max(most, value)
-    state = space.state
-    state[SIZE], state[FLOOR], state[WIDEST], state[DIVISOR] = 0, least, most, divisor
-    _normalise(space, 0, spectrum.size)
+    state[FLOOR] = 0.0 if _is_nearly_square(design.n, design.p) else least
+    state[SIZE], state[WIDEST], state[DIVISOR] = 0, most, divisor
+    state[PRECISION] = problem.goal.rounding
+    _normalise(space, 0, design.p)
 
 
 @lean
@@ -148,7 +151,7 @@ def _add_solution(problem: Problem, space: Space, used: int, out: Vector) -> flo
         coordinates[k] -= space.ratios[k] * coordinates[k + 1]
     add_rows(space.vectors[:used], coordinates, out)
     gain = _gain(design.n, design.p, ridge, space.state[FLOOR], space.diagonal[0], used)
-    return problem.goal.rounding * gain * math.sqrt(dot(coordinates, coordinates))
+    return space.state[PRECISION] * gain * math.sqrt(dot(coordinates, coordinates))
 
 
 @lean
@@ -162,14 +165,14 @@ def _begin_spaces(problem: Problem, work: Work, spaces: Spaces) -> tuple[float, 
             fill(work.coef, 0.0)
             compute_residual(problem, work.coef, work.columns[0, :p], response)
             multiply_transposed(design, response, first.vectors[0, :p])
-            _begin(first, design.metric.spectrum, float(noise.size))
+            _begin(problem, first, float(noise.size))
         return 1 / first.state[DIVISOR], 0.0
     size = math.sqrt(dot(noise, noise) / noise.size)
     if spaces.anew:
         assign(first.vectors[0, :p], 1.0, problem.truth)
-        _begin(first, design.metric.spectrum, 1.0)
+        _begin(problem, first, 1.0)
         multiply_transposed(design, noise, last.vectors[0, :p])
-        _begin(last, design.metric.spectrum, size * noise.size)
+        _begin(problem, last, size * noise.size)
     return -problem.shrinkage.l2, size / last.state[DIVISOR]
 
 

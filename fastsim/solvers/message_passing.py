@@ -100,11 +100,14 @@ def _row_step(
 
 
 @lean
-def _resume(
-    problem: Problem, prox_step: float, residual: Vector, score: Vector, pull: Vector
-) -> float:
+def _resume(problem: Problem, prox_step: float, rows: Table, pull: Vector) -> float:
     """Take up the scores that an earlier call left, or start them; return the prox step."""
+    n = problem.noise.size
+    residual, score, point = rows[0, :n], rows[1, :n], rows[2, :n]
     if prox_step > 0:
+        # This step undoes the errors of X's rough copy, so it must not be multiplied by that copy.
+        combine(point, 1.0, residual, prox_step, score)
+        apply(problem.loss, Loop.ENVELOPE, point, prox_step, score, rows[3, :n])
         multiply_transposed(problem.design, score, pull)
         assign(pull, 1 / score.size, pull)
         return prox_step
@@ -128,11 +131,12 @@ def message_passing(problem: Problem, work: Work) -> int:
     fill(scratch, 1 / p)
     variance = dot(scratch, metric.spectrum)
     fill(change, 0.0)
-    prox_step = _resume(problem, work.progress[PROX_STEP], residual, score, pull)
+    prox_step = _resume(problem, work.progress[PROX_STEP], rows, pull)
     # Rounding comes from the exact products that began the fit, and from the steps since.
     begun, first_scores = work.progress[SQUARED_ERROR], dot(score, score) / n
     step_rounding, travelled, score_travel = goal.rounding + design.draw.roughness, 0.0, 0.0
-    step, damping, longest, pace = 0, 1.0, 0.0, Pace(1.0, 0.0, 0, math.inf)
+    step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
+    damping = 0.0 if work.progress[PROX_STEP] else 1.0  # Resuming has stepped the scores already.
     while True:
         step += 1
         sums = _row_step(

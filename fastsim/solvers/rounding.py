@@ -6,6 +6,11 @@ import math
 ROUNDING = {"float32": 1.2e-7, "float64": 2e-16}
 
 
+def is_nearly_square(n: int, p: int) -> bool:
+    """Whether X may have one singular value far below the rest."""
+    return abs(math.sqrt(n) - math.sqrt(p)) < 2
+
+
 def krylov_gain(n: int, p: int, ridge: float, floor: float, usual: float, steps: float) -> float:
     """A Krylov solution's rounding error in Σ's norm, per unit of its length and of `ROUNDING`.
 

@@ -68,6 +68,11 @@ REFUSALS = {
     "NaN in X": ({"X": with_entry(X, np.nan)}, "X"),
     "NaN in y": ({"y": with_entry(Y, np.nan)}, r"\by\b"),
     "infinity in X": ({"X": with_entry(X, np.inf)}, "X"),
+    "infinity in the first column of least squares": (
+        {"X": np.c_[with_entry(Y, np.inf), X], "loss": None, "penalty": None, "lam": None},
+        "X",
+    ),
+    "infinity in the centre": ({"center": [np.inf, -np.inf, 0, 0]}, "center"),
     "a missing value": ({"y": pd.Series(with_entry(Y, np.nan)).convert_dtypes()}, r"\by\b"),
     "a masked value": ({"y": np.ma.masked_equal(Y, Y[5])}, r"\by\b"),
     "complex numbers": ({"X": with_entry(X, 1j)}, "X"),

@@ -1,8 +1,14 @@
-"""Fits whose steps become short while they are still far from the minimiser."""
+"""Fits that look finished while they are still far from the minimiser."""
 
-from fastsim.losses import Huber, Quantile
-from fastsim.model.noise import Contaminated, Pareto, Stable
-from fastsim.penalties import ElasticNet, Lasso
+import dataclasses
+
+import numpy as np
+import pytest
+
+from fastsim.losses import Huber, Quantile, Squared
+from fastsim.model.noise import Contaminated, Gaussian, Pareto, Stable
+from fastsim.penalties import ElasticNet, Lasso, Ridge
+from fastsim.simulate.simulator import Simulator
 from fastsim.study import Design, Estimator, Noise, Signal, Study
 from tests.simulate.test_accuracy import assert_accurate
 
@@ -32,3 +38,44 @@ def test_float32_rounding_that_a_nearly_linear_program_magnifies():
     noise = Noise(Stable(1.2), winsorize=True, scale=0.6)
     model = Quantile(0.1), ElasticNet(0.5), [8.2e-4, 2.4, 3.8]
     assert_accurate_by_message_passing(design, noise, *model, signal=Signal(density=1), seed=288)
+
+
+@pytest.mark.parametrize("entries", ["gaussian", "rademacher"])
+def test_the_rounding_of_a_sum_over_very_many_rows(entries):
+    design, noise = Design(n=50_000, p=10, entries=entries), Noise(Gaussian(), scale=[0.1, 1])
+    estimators = {"ridge": Estimator(penalty=Ridge(), lam=list(np.geomspace(0.01, 100, 8)))}
+    assert_accurate(Study(design=design, noise=noise, estimators=estimators, engine="dense"), 2)
+
+
+def test_rounding_does_not_lead_a_least_norm_fit_out_of_the_span_of_the_rows():
+    design, estimators = Design(n=1, p=2, covariance=[100, 1]), {"ols": Estimator(solver="cg")}
+    study = Study(
+        design=design,
+        noise=Noise(Gaussian()),
+        estimators=estimators,
+        seed=1,
+        engine="dense",
+        tol=1e-7,
+    )
+    direct = dataclasses.replace(study, estimators={"ols": Estimator(solver="irls")})
+    found, exact = (Simulator(each).run(0, 1500).risk for each in (study, direct))
+    assert found == pytest.approx(exact, rel=study.tol)
+
+
+@pytest.mark.parametrize(
+    ("loss", "engine", "scale"),
+    [(Squared(), "lazy", 0.01), (Huber(100), "lazy", 1), (Squared(), "dense", 0.003)],
+    ids=["triangular", "lazy", "rough copy"],
+)
+def test_a_tiny_error_from_millions_of_rows(loss, engine, scale):
+    lam, design = 5e-4, Design(n=2_000_000, p=4)
+    estimators = {"lasso": Estimator(loss, Lasso(), lam=lam, solver="amp")}
+    noise = Noise(Gaussian(), scale=scale)
+    study = Study(design=design, noise=noise, estimators=estimators, engine=engine)
+    replay = Simulator(study).replay(0, 0)
+    # No residual leaves Huber's quadratic zone, so the fit's signs give the minimiser.
+    used, exact = np.abs(replay.coef) > 1e-9, np.zeros(4)
+    X = replay.X[:, used]
+    pull = X.T @ replay.y - len(X) * lam * np.sign(replay.coef[used])
+    exact[used] = np.linalg.solve(X.T @ X, pull)
+    assert replay.risk == pytest.approx(np.mean((exact - replay.beta) ** 2), rel=study.tol)

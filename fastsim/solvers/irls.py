@@ -43,6 +43,8 @@ from fastsim.solvers.simplex import descend
 # At this pivot share a wide system is losing digits, as when a fit with a tiny lasso interpolates.
 # From then on it is factorised by QR, and each solve is refined several times.
 STRAINED, REFINEMENTS = 1e-8, 5
+# Near the path, a step gains less than this share of what one corner's width costs.
+OFF_PATH = 0.03
 
 
 @lean
@@ -132,7 +134,9 @@ def path_solver(linear: bool) -> Routine:
             allowed += noise
             excess = excess_blur(problem, path, step, allowed)
             stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
-            distance = math.inf if excess > 1 and stride >= 0 else stride - noise
+            # A group whose corner was narrowed too soon holds the steps short, but not their fall.
+            held = size > 1 and excess > 0 and fall > OFF_PATH * smoothing / (n + p)
+            distance = math.inf if (excess > 1 or held) and stride >= 0 else stride - noise
             rounding = blur(path) - noise if excess <= 1 else 0.0
             status = judge(goal, work, count, Estimate(distance, rounding, 0.0))
             last = status != RUNNING

@@ -135,6 +135,8 @@ def message_passing(problem: Problem, work: Work) -> int:
     # Rounding comes from the exact products that began the fit, and from the steps since.
     begun, first_scores = work.progress[SQUARED_ERROR], dot(score, score) / n
     step_rounding, travelled, score_travel = goal.rounding + design.draw.roughness, 0.0, 0.0
+    # At a kink the scores' lag, which is part of a step's size, already overstates the distance.
+    margin = min(1 + 100 / side, 2.0) if problem.loss.kinked else 2.0
     step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
     damping = 0.0 if work.progress[PROX_STEP] else 1.0  # Resuming has stepped the scores already.
     while True:
@@ -160,7 +162,7 @@ def message_passing(problem: Problem, work: Work) -> int:
         pace = _repaced(pace, step, rate, size)
         # In a small X, one slow direction can hold all that is left.
         further, longest = amplification(rate), max(longest, size)
-        doubt = (2 + 40 * further * (further - 1) / side) * suspicion(rate, size, longest)
+        doubt = (margin + 40 * further * (further - 1) / side) * suspicion(rate, size, longest)
         distance = doubt * size * further / pace.restraint**2
         # While the prox step is still growing, the steps are short for that reason alone.
         if prox_step < 0.7 * response.prox_step and stride > 0:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fastsim.losses import Huber, Quantile, Squared
-from fastsim.model.noise import Contaminated, Gaussian, Pareto, Stable
-from fastsim.penalties import ElasticNet, Lasso, Ridge
+from fastsim.model.noise import Contaminated, Gaussian, Pareto, Stable, StudentT
+from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.simulate.simulator import Simulator
 from fastsim.study import Design, Estimator, Noise, Signal, Study
 from tests.simulate.test_accuracy import assert_accurate
@@ -79,3 +79,18 @@ def test_a_tiny_error_from_millions_of_rows(loss, engine, scale):
     pull = X.T @ replay.y - len(X) * lam * np.sign(replay.coef[used])
     exact[used] = np.linalg.solve(X.T @ X, pull)
     assert replay.risk == pytest.approx(np.mean((exact - replay.beta) ** 2), rel=study.tol)
+
+
+def test_a_group_that_the_path_holds_at_zero_for_a_while():
+    study = Study(
+        design=Design(n=700, p=630, covariance="ar1", rho=0.9),
+        noise=Noise(StudentT(1.5)),
+        estimators={
+            "fit": Estimator(Quantile(0.1), GroupLasso(3), 0.01857679097928992, solver="irls")
+        },
+        seed=59,
+    )
+    tight = dataclasses.replace(study, tol=1e-9)
+    found, exact = (Simulator(each).run(1, 2) for each in (study, tight))
+    assert not exact.status.any()
+    assert found.risk == pytest.approx(exact.risk, rel=study.tol)

@@ -45,6 +45,8 @@ from fastsim.solvers.simplex import descend
 STRAINED, REFINEMENTS = 1e-8, 5
 # Near the path, a step gains less than this share of what one corner's width costs.
 OFF_PATH = 0.03
+# The narrowest width, relative to the response, at which rounding leaves that gain clear.
+CHECKPOINT = 1e-9
 
 
 @lean
@@ -101,6 +103,7 @@ def path_solver(linear: bool) -> Routine:
 
         path, count, next_attempt = start_path(problem, residual, score), 0, 1
         strained, jitter = False, 1e-13 if shrinkage.l1 + shrinkage.l2 > 0 else 1e-9
+        unchecked = size > 1
         while True:
             count += 1
             widths = path.loss_width, path.penalty_width
@@ -135,8 +138,11 @@ def path_solver(linear: bool) -> Routine:
             excess = excess_blur(problem, path, step, allowed)
             stride = max(length, 1.0) * step_length(problem, share, direction, fitted, descent)
             # A group whose corner was narrowed too soon holds the steps short, but not their fall.
-            held = size > 1 and excess > 0 and fall > OFF_PATH * smoothing / (n + p)
-            distance = math.inf if (excess > 1 or held) and stride >= 0 else stride - noise
+            # So the path waits, once, for the fit to catch up with it.
+            waiting = unchecked and (excess <= 1 or blur(path) < CHECKPOINT * path.scale)
+            if waiting and not fall > OFF_PATH * smoothing / (n + p):
+                waiting = unchecked = False
+            distance = math.inf if (excess > 1 or waiting) and stride >= 0 else stride - noise
             rounding = blur(path) - noise if excess <= 1 else 0.0
             status = judge(goal, work, count, Estimate(distance, rounding, 0.0))
             last = status != RUNNING
@@ -150,7 +156,7 @@ def path_solver(linear: bool) -> Routine:
                 if shrinkage.l1 > 0:
                     snap_to_zero(path, allowed, size, coef)
                 return status
-            if excess > 0.03:
+            if excess > 0.03 and not waiting:
                 path = narrowed(path, step)
 
     return SOLVER.variant(follow, "to_vertex" if linear else "to_end", flat=False)

@@ -164,8 +164,8 @@ def message_passing(problem: Problem, work: Work) -> int:
         further, longest = amplification(rate), max(longest, size)
         doubt = (margin + 40 * further * (further - 1) / side) * suspicion(rate, size, longest)
         distance = doubt * size * further / pace.restraint**2
-        # While the prox step is still growing, the steps are short for that reason alone.
-        if prox_step < 0.7 * response.prox_step and stride > 0:
+        # A step says nothing while the prox step is still growing, or before the scores have moved.
+        if (prox_step < 0.7 * response.prox_step and stride > 0) or damping == 0:
             distance = max(distance, 2 * allowance(goal, work.progress))
         rounding = goal.rounding * math.sqrt(begun + response.gain * first_scores)
         rounding += step_rounding * math.sqrt(travelled + response.gain * score_travel)

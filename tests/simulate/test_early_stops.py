@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fastsim.losses import Huber, Quantile, Squared
+from fastsim.losses import Huber, LogCosh, Quantile, Squared
 from fastsim.model.noise import Contaminated, Gaussian, Pareto, Stable, StudentT
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.simulate.simulator import Simulator
@@ -94,3 +94,11 @@ def test_a_group_that_the_path_holds_at_zero_for_a_while():
     found, exact = (Simulator(each).run(1, 2) for each in (study, tight))
     assert not exact.status.any()
     assert found.risk == pytest.approx(exact.risk, rel=study.tol)
+
+
+def test_a_restart_at_the_centre_after_a_run_that_went_far_astray():
+    estimators = {"fit": Estimator(LogCosh(), Lasso(), 3.1e-4, center="prior", solver="amp")}
+    design = Design(n=8, p=40, covariance="ar1", rho=0.5)
+    noise = Noise(StudentT(1), winsorize=True, scale=2)
+    study = Study(design=design, noise=noise, estimators=estimators, engine="lazy", seed=442)
+    assert_accurate(study, replications=2)

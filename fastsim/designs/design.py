@@ -19,7 +19,7 @@ class Draw(NamedTuple):
     `wide` holds rows of length p and `tall` rows of length n; `revealed` counts a lazy design's
     known directions on those two sides, and is a dense one's list of rows to visit. A solver that
     takes both products `panel` rows at a time reads a large X from memory once, not twice, but may
-    get them only to the relative error `roughness`.
+    get them only to the relative error `roughness`. A triangular design shows only one panel.
     """
 
     sampler: int

@@ -76,6 +76,15 @@ def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
 
 
 @lean
+def extremes(x: Vector) -> tuple[float, float]:
+    """The least and the largest entry."""
+    least = most = x[0]
+    for i in range(x.size):
+        least, most = min(least, x[i]), max(most, x[i])
+    return least, most
+
+
+@lean
 def level_exceeded_by(x: Vector, count: int) -> float:
     """A positive level that at most `count` of the |x| exceed, within 5% of the least such."""
     low, high = 1e-150, 1e150

@@ -27,12 +27,11 @@ from fastsim.solvers.convergence import (
 )
 from fastsim.solvers.krylov import Spaces, solve_shared
 from fastsim.solvers.problem import Goal, Problem, solve
-from fastsim.solvers.rounding import ROUNDING
+from fastsim.solvers.rounding import DOUBLE_ROUNDING
 
 UNEQUIPPED = -1
 # A solver that is stalled by rounding gets further from a fresh residual.
 RESTARTS = 3
-DOUBLE_ROUNDING = ROUNDING["float64"]
 
 
 @lean

@@ -7,7 +7,7 @@ from fastsim.designs.design import multiply, multiply_transposed
 from fastsim.designs.metric import precondition
 from fastsim.jit.compiler import lean
 from fastsim.jit.simd import prefer_whole_registers
-from fastsim.jit.vectors import Table, Vector, add, combine, dot, fill
+from fastsim.jit.vectors import Table, Vector, add, combine, dot, extremes, fill
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.solvers.convergence import (
@@ -26,12 +26,11 @@ from fastsim.solvers.mean_field import (
     amplification,
     contraction,
     penalty_response,
+    softness,
     suspicion,
 )
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
-from fastsim.solvers.rounding import ROUNDING
-
-_LEAST_ROUNDING = ROUNDING["float64"]
+from fastsim.solvers.rounding import DOUBLE_ROUNDING
 
 
 class Field(NamedTuple):
@@ -89,9 +88,7 @@ def _least_stiffness(problem: Problem) -> float:
     The ridge term gives one for any X. Without it, X is taken to be far from singular.
     """
     design, ridge = problem.design, problem.shrinkage.l2
-    least = most = design.metric.spectrum[0]
-    for value in design.metric.spectrum:
-        least, most = min(least, value), max(most, value)
+    least, most = extremes(design.metric.spectrum)
     if problem.goal.random:
         # Gaussian singular values lie this far below their limiting edge once in 3,000 at worst.
         ridge = least * max(math.sqrt(design.p) - math.sqrt(design.n) - 4, 0.0) ** 2 / design.n
@@ -133,9 +130,8 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         overlap, along_last = _gather_pull(1 / n, scratch, ridge, coef, columns)
         fall, stride = precondition(metric, field.curvature, field.ridge, descent, newton, scratch)
 
-        # A nearly square X can have one direction far softer than the mean field says.
         further = amplification(field.rate)
-        doubt = 1 + 40 * further * (further - 1) / p
+        doubt = 1 + softness(further, p)
         size = math.sqrt(stride)
         longest = max(longest, size)
         if trusts_field:
@@ -159,7 +155,7 @@ def conjugate_gradient(problem: Problem, work: Work) -> int:
         combine(fitted, momentum, fitted, 1.0, image)
         length = minimise_along(line, fall + momentum * along_last, length or 1.0, 0.2)
         # The pull's rounding leaves the span of the rows, where nothing would bring the fit back.
-        strayed = abs(length) * longest * max(goal.rounding, _LEAST_ROUNDING)
+        strayed = abs(length) * longest * max(goal.rounding, DOUBLE_ROUNDING)
         if (
             ridge == 0
             and p > design.n

@@ -17,7 +17,18 @@ from fastsim.designs.design import multiply, multiply_transposed
 from fastsim.jit.compiler import MATRIX, Interface, lean, record_type
 from fastsim.jit.rows import add_rows
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, aligned, assign, combine, dot, fill, padded
+from fastsim.jit.vectors import (
+    Table,
+    Vector,
+    add,
+    aligned,
+    assign,
+    combine,
+    dot,
+    extremes,
+    fill,
+    padded,
+)
 from fastsim.solvers.convergence import RUNNING, Estimate, allowance, count_iteration, judge
 from fastsim.solvers.problem import PROBLEM, WORK, Problem, Work, compute_residual
 from fastsim.solvers.rounding import is_nearly_square, krylov_gain
@@ -81,9 +92,7 @@ def _normalise(space: Space, k: int, p: int) -> None:
 def _begin(problem: Problem, space: Space, divisor: float) -> None:
     """Begin from the first vector. The floor starts below any direction that might hide from it."""
     design, state = problem.design, space.state
-    least = most = design.metric.spectrum[0]
-    for value in design.metric.spectrum:
-        least, most = min(least, value), max(most, value)
+    least, most = extremes(design.metric.spectrum)
     state[FLOOR] = 0.0 if _is_nearly_square(design.n, design.p) else least
     state[SIZE], state[WIDEST], state[DIVISOR] = 0, most, divisor
     state[PRECISION] = problem.goal.rounding

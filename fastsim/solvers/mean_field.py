@@ -45,6 +45,14 @@ def amplification(rate: float) -> float:
 
 
 @lean
+def softness(further: float, side: int) -> float:
+    """What to add to a margin on that `further`, for one direction far softer than the mean field
+    says, as a small or nearly square X can have.
+    """
+    return 40 * further * (further - 1) / side
+
+
+@lean
 def suspicion(rate: float, size: float, longest: float) -> float:
     """A further factor until the steps have shrunk well below their `longest`.
 

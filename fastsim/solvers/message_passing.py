@@ -32,7 +32,13 @@ from fastsim.solvers.convergence import (
     count_iteration,
     judge,
 )
-from fastsim.solvers.mean_field import amplification, contraction, penalty_response, suspicion
+from fastsim.solvers.mean_field import (
+    amplification,
+    contraction,
+    penalty_response,
+    softness,
+    suspicion,
+)
 from fastsim.solvers.penalty_step import free_share, penalty_step, set_bounds
 from fastsim.solvers.problem import SOLVER, Problem, Work, compute_residual
 from fastsim.solvers.screening import open_screen, review
@@ -160,9 +166,8 @@ def message_passing(problem: Problem, work: Work) -> int:
         # The score lags the residual by prox_step times its change, which the fit must yet answer.
         size = math.sqrt(stride + moved / n * (prox_step * max(rate, 0.1)) ** 2)
         pace = _repaced(pace, step, rate, size)
-        # In a small X, one slow direction can hold all that is left.
         further, longest = amplification(rate), max(longest, size)
-        doubt = (margin + 40 * further * (further - 1) / side) * suspicion(rate, size, longest)
+        doubt = (margin + softness(further, side)) * suspicion(rate, size, longest)
         distance = doubt * size * further / pace.restraint**2
         # A step says nothing while the prox step is still growing, or before the scores have moved.
         if (prox_step < 0.7 * response.prox_step and stride > 0) or damping == 0:

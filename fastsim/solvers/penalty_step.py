@@ -11,6 +11,7 @@ from fastsim.jit.vectors import (
     combine,
     count_above,
     dot,
+    extremes,
     fill,
 )
 from fastsim.penalties import Shrinkage
@@ -45,9 +46,7 @@ def set_bounds(metric: Metric, group_size: int, bounds: Vector) -> float:
     span = group_size if metric.diagonal else bounds.size
     condition = 1.0
     for first in range(0, bounds.size, span):
-        least = most = metric.spectrum[first]
-        for j in range(first, min(first + span, bounds.size)):
-            least, most = min(least, metric.spectrum[j]), max(most, metric.spectrum[j])
+        least, most = extremes(metric.spectrum[first : first + span])
         fill(bounds[first : first + span], most)
         condition = max(condition, most / least)
     return condition

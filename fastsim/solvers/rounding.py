@@ -3,7 +3,8 @@
 import math
 
 # The relative error of a product with X. Even float64 loses a fit that goes far away and returns.
-ROUNDING = {"float32": 1.2e-7, "float64": 2e-16}
+DOUBLE_ROUNDING = 2e-16
+ROUNDING = {"float32": 1.2e-7, "float64": DOUBLE_ROUNDING}
 
 
 def is_nearly_square(n: int, p: int) -> bool:

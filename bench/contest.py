@@ -129,7 +129,7 @@ def fastest_peer(cell: Cell, draws: int) -> tuning.Winner | None:
     """The peer with the fewest seconds a replication, its draws included."""
     drawer = Drawer(cell)
     methods = [min(drawer.methods, key=lambda method: drawer.seconds(method, np.float32, None))]
-    if cell.entries != "gaussian":
+    if cell.entries.name != "gaussian":
         methods.append(drawer.as_operator)
     return tuning.fastest([one for method in methods for one in entrants(drawer, method, draws)])
 

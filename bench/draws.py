@@ -73,7 +73,7 @@ class Drawer:
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        rotates = cell.entries == "gaussian" and not cell.shrinkage.l1
+        rotates = cell.entries.name == "gaussian" and not cell.shrinkage.l1
         if rotates:
             eigenvalues = cell.covariance.eigenvalues
             self.basis = Basis(
@@ -83,7 +83,7 @@ class Drawer:
         else:
             matrix = cell.covariance.matrix()
             self.basis = Basis(cell.delta, lambda e: e @ matrix @ e)
-            recurs = cell.entries == "gaussian" and hasattr(cell.covariance, "rho")
+            recurs = cell.entries.name == "gaussian" and hasattr(cell.covariance, "rho")
             self.methods = [self.by_root, *[self.by_recursion] * recurs]
 
     @cached_property
@@ -94,7 +94,7 @@ class Drawer:
     def entries(self, rng: np.random.Generator, order: str) -> Array:
         """Z, with Gaussian or Rademacher entries."""
         n, p = self.cell.n, self.cell.p
-        if self.cell.entries == "gaussian":
+        if self.cell.entries.name == "gaussian":
             return rng.standard_normal(n * p, dtype=np.float32).reshape((n, p), order=order)  # type: ignore
         bits = np.unpackbits(np.frombuffer(rng.bytes(n * p // 8 + 1), np.uint8), count=n * p)
         return (2 * bits.view(np.int8) - 1).astype(np.float32).reshape((n, p), order=order)  # type: ignore

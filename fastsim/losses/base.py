@@ -27,7 +27,7 @@ class Loss:
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
         if "score" in vars(cls):  # A parent's closed forms belong to another function.
-            for derived in {"curvature", "prox", "corners"} - vars(cls).keys():
+            for derived in {"curvature", "prox", "corners", "quadratic"} - vars(cls).keys():
                 setattr(cls, derived, vars(Loss)[derived])
         if cls.name in LOSSES and LOSSES[cls.name].is_built_in():
             raise InputError(f"{cls.name!r} is a built-in loss; give your class another name")
@@ -81,6 +81,11 @@ class Loss:
         """Whether the score jumps at zero."""
         near, nearer = (self.score(t) - self.score(-t) for t in (1e-100, 1e-300))
         return nearer > 0 and nearer >= near * (1 - 1e-9)
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether L is exactly t²/2."""
+        return False
 
     @property
     def growth(self) -> float:

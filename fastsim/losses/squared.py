@@ -15,3 +15,7 @@ class Squared(Loss):
 
     def prox(self, point: float, step: float) -> float:
         return point / (1 + step)
+
+    @property
+    def quadratic(self) -> bool:
+        return True

@@ -114,8 +114,10 @@ def _first_order_seconds(cell: Cell, engine: str, solver: str, steps: float) -> 
     large = n * p > CACHE_ENTRIES
     curved = min(1.0, difficulty(cell).curved_rows + 4 / steps + 0.05)
     passes = 1.3 * curved if large and solver == "amp" else 1 + curved
-    rough = solver == "amp" and cell.entries != "student_t"
-    compact = 1.0 if not large else 0.4 if cell.entries == "rademacher" else 0.6 if rough else 1.0
+    rough = solver == "amp" and cell.entries.name != "student_t"
+    compact = (
+        1.0 if not large else 0.4 if cell.entries.name == "rademacher" else 0.6 if rough else 1.0
+    )
     return steps * (step + passes * compact * n * p * _entry_seconds(n * p)) + n * p * DRAWN
 
 

@@ -44,7 +44,7 @@ def allowed_distance(cell: Cell, tol: float) -> float:
     where heavy-tailed entries upset the mean field.
     """
     directions = min(spread_of(cell.covariance).directions, cell.n)
-    trust = 0.3 if cell.entries == "student_t" else 1.0
+    trust = 0.3 if cell.entries.name == "student_t" else 1.0
     return trust * tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)
 
 

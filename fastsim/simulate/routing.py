@@ -82,7 +82,7 @@ def _solvers(cell: Cell, engine: str) -> list[str]:
         # A lazy design hands on the cells that no solver can fit from products alone.
         if engine == "lazy" and free:
             able = free
-        elif cell.entries == "student_t" or _is_slow_to_shrink(cell):
+        elif cell.entries.name == "student_t" or _is_slow_to_shrink(cell):
             able = [name for name in able if name != "amp"]
         return able
     if cell.solver not in able:
@@ -99,12 +99,12 @@ def _is_slow_to_shrink(cell: Cell) -> bool:
 
 def engines_for(cell: Cell, solver: str, engine: str) -> list[str]:
     """The engines that may serve, given the study's `engine` key."""
-    if engine == "lazy" and cell.entries != "gaussian":
+    if engine == "lazy" and cell.entries.name != "gaussian":
         raise InputError(
-            f'engine = "lazy" is exact only for Gaussian entries, not entries = "{cell.entries}"; '
+            f'engine = "lazy" is exact only for Gaussian entries, not entries = "{cell.entries.name}"; '
             'use engine = "dense" or "auto"'
         )
-    if SOLVERS[solver].needs_matrix or cell.entries != "gaussian":
+    if SOLVERS[solver].needs_matrix or cell.entries.name != "gaussian":
         return ["dense"]
     if engine == "auto":
         # Solvers are compared on one X.

@@ -56,10 +56,10 @@ class Setting(NamedTuple):
         """The setting of one cell."""
         cell, route = study.cells[index], plan.routes[index]
         if route.engine == "dense":
-            design = (cell.n, cell.covariance, cell.entries, cell.entries_df)
+            design = (cell.n, cell.covariance, cell.entries.name, cell.entries_df)
             return cls(*design, "dense", "float32", False, False, 0)
         capacity = lazy_capacity(cell, route, plan.ladders[index])
-        design = (cell.n, cell.covariance, cell.entries, None)
+        design = (cell.n, cell.covariance, cell.entries.name, None)
         return cls(
             *design, "lazy", route.precision, _can_rotate(cell), costs.is_turned(cell), capacity
         )

@@ -60,10 +60,13 @@ def read_header(file: h5py.File) -> Header:
     def document(name: str) -> Any:
         return json.loads(_get(group[name])[0])
 
-    signals = group["signals"]
+    signals, study, cells = group["signals"], document("study"), document("cells")
+    # Format 1 had no intercepts.
+    for table in (*study["estimators"].values(), *(cell["description"] for cell in cells)):
+        table.setdefault("intercept", False)
     return Header(
-        study_data=document("study"),
-        cells=[_stored_cell(cell) for cell in document("cells")],
+        study_data=study,
+        cells=list(map(_stored_cell, cells)),
         axes=document("axes"),
         signals=[Signal(*_get(signals[str(index)])) for index in range(len(signals))],
         covariance=_get(group["covariance"]) if "covariance" in group else None,

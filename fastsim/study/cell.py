@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastsim.losses import Loss
 from fastsim.model.covariance import Covariance
+from fastsim.model.entries import Entries
 from fastsim.model.noise import NoiseLaw
 from fastsim.penalties import Penalty, Shrinkage, shrinkage_of
 from fastsim.study.values import Scalar
@@ -28,7 +29,7 @@ class Cell:
     settings: dict[str, Any] = field(repr=False)
     n: int
     p: int
-    entries: str
+    entries: Entries
     entries_df: float | None
     covariance: Covariance
     beta: NDArray[np.float64] = field(repr=False)
@@ -44,6 +45,7 @@ class Cell:
     penalty: Penalty | None
     lam: float
     solver: str
+    intercept: bool
 
     @property
     def shrinkage(self) -> Shrinkage:
@@ -63,7 +65,7 @@ class Cell:
             "gamma": self.settings.get("gamma", self.p / self.n),
             "covariance": self.settings["covariance"],
             "rho": self.settings.get("rho"),
-            "entries": self.entries,
+            "entries": self.entries.name,
             "entries_df": self.entries_df,
             **{key: self.settings[key] for key in ("density", "norm", "values", "prior_distance")},
             "law": self.law.name,
@@ -83,4 +85,5 @@ class Cell:
             "lam_tilde": self.settings.get("lam_tilde"),
             "center": self.centered_at,
             "solver": self.solver,
+            "intercept": self.intercept,
         }

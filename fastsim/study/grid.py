@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastsim.errors import InputError
-from fastsim.losses import Squared
 from fastsim.model.covariance import AR1, Covariance, Diagonal, Matrix, read_only
+from fastsim.model.entries import ENTRIES
 from fastsim.model.noise import NoiseLaw
 from fastsim.model.signal import draw_coefficients
 from fastsim.study import limits
@@ -59,6 +59,7 @@ class _CellMaker:
         signal = self.coefficients(p, *(settings[key] for key in SIGNAL_KEYS))
         transfer = estimator.center == "prior"
         law = at_point(self.study.noise.law, settings)
+        entries = ENTRIES[settings["entries"]]
         scale, variance = _noise_level(law, settings)
         return Cell(
             estimator=name,
@@ -66,8 +67,8 @@ class _CellMaker:
             settings=settings,
             n=n,
             p=p,
-            entries=settings["entries"],
-            entries_df=settings["entries_df"] if settings["entries"] == "student_t" else None,
+            entries=entries,
+            entries_df=settings["entries_df"] if entries.heavy_tailed else None,
             covariance=self.covariance(p, settings.get("rho")),
             beta=signal.beta,
             prior=signal.prior,
@@ -84,6 +85,7 @@ class _CellMaker:
             if "lam_tilde" in settings
             else settings.get("lam", 0.0),
             solver=settings["solver"],
+            intercept=estimator.intercept,
         )
 
     def _covariance(self, p: int, rho: float | None) -> Covariance:
@@ -120,10 +122,11 @@ def _noise_level(law: NoiseLaw, settings: Mapping[str, Any]) -> tuple[float, flo
 
 
 def _identified(cell: Cell) -> Cell:
-    if cell.p > cell.n and cell.lam == 0 and type(cell.loss) is not Squared:
+    if cell.p + cell.intercept > cell.n and cell.lam == 0 and not cell.loss.quadratic:
         raise InputError(
-            f"{cell.loss.name} loss has no unique fit at p = {cell.p} > n = {cell.n} without a "
-            "penalty; add one with lam above 0, or use squared loss for the minimum-norm fit"
+            f"{cell.loss.name} loss has no unique fit at p = {cell.p}"
+            f"{' and an intercept' * cell.intercept} > n = {cell.n} without a penalty; add one "
+            "with lam above 0, or use squared loss for the minimum-norm fit"
         )
     return cell
 

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from fastsim.errors import InputError
 from fastsim.losses import LOSSES, Loss, Squared
 from fastsim.losses.checks import check_loss
+from fastsim.model.entries import ENTRIES
 from fastsim.model.noise import LAWS, NoiseLaw
 from fastsim.penalties import PENALTIES, Penalty
 from fastsim.study import limits
@@ -31,7 +32,6 @@ from fastsim.study.values import (
 )
 
 COVARIANCES = ("identity", "ar1", "file")
-ENTRIES = ("gaussian", "rademacher", "uniform", "student_t")
 SOLVERS = ("auto", "cd", "irls", "cg", "amp")
 
 NUMBERS = {
@@ -108,8 +108,8 @@ class Design(Part):
         self._require("n")
         self._require("p", "gamma")
         self._check_numbers()
-        self._set(entries=choices("entries", self.entries, ENTRIES))
-        heavy = "student_t" in points_of(self.entries)
+        self._set(entries=choices("entries", self.entries, tuple(ENTRIES)))
+        heavy = any(ENTRIES[name].heavy_tailed for name in points_of(self.entries))
         self._require("entries_df", when=heavy, reason='entries = "student_t"')
         self._check_covariance()
 
@@ -178,7 +178,8 @@ class Noise(Part):
 class Estimator(Part):
     """argmin of mean(loss(y − Xβ)) + lam·penalty(β − c), where c is the "origin" or the "prior".
 
-    `lam_tilde` in place of `lam` adapts the penalty to the noise: lam = lam_tilde·σₙ².
+    `lam_tilde` in place of `lam` adapts the penalty to the noise: lam = lam_tilde·σₙ². An
+    `intercept` is fitted beside β, and is never penalised nor counted in an error.
     """
 
     loss: Loss = field(default_factory=Squared)
@@ -187,6 +188,7 @@ class Estimator(Part):
     lam_tilde: Grid | None = None
     center: str = "origin"
     solver: Words = "auto"
+    intercept: bool = False
 
     def __post_init__(self) -> None:
         self._set(loss=_checked("loss", self.loss, Loss, LOSSES))
@@ -196,6 +198,7 @@ class Estimator(Part):
         self._check_numbers()
         self._set(center=choice("center", self.center, ("origin", "prior")))
         self._set(solver=choices("solver", self.solver, SOLVERS))
+        self._set(intercept=flag("intercept", self.intercept))
 
 
 def at_point(component: Component, point: Mapping[str, Any]) -> Component:

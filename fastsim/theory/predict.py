@@ -75,7 +75,7 @@ def prediction_columns(prediction: Prediction, p: int, metric: str) -> dict[str,
 
 
 def _why_not(cell: Cell) -> str:
-    if cell.entries == "student_t":
+    if cell.entries.heavy_tailed:
         return "the theory covers sub-Gaussian entries, and Student-t entries have heavy tails"
     moments = risk_moments(cell.describe())
     return "" if moments.has_mean else moments.reason

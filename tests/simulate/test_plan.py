@@ -81,7 +81,7 @@ def test_the_lazy_engine_is_only_for_gaussian_entries():
         plan_study(study_of(HUBER, design=design, engine="lazy"))
     study = study_of(HUBER, design=design)
     routes = zip(study.cells, plan_study(study).routes, strict=True)
-    engines = {cell.entries: route.engine for cell, route in routes}
+    engines = {cell.entries.name: route.engine for cell, route in routes}
     assert engines == {"gaussian": "lazy", "uniform": "dense"}
 
 

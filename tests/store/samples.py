@@ -20,7 +20,9 @@ def stored_cell(estimator="ols", point=None, prediction=None, **description):
     return StoredCell(
         estimator,
         point or {},
-        {"estimator": estimator, "n": 40, "p": 20} | (point or {}) | description,
+        {"estimator": estimator, "n": 40, "p": 20, "intercept": False}
+        | (point or {})
+        | description,
         unknown | {"relative_se": 0.0, "reason": ""} | (prediction or {}),
         {"engine": "dense", "solver": "cd", "precision": "float64", "shared_design": True},
     )
@@ -33,7 +35,7 @@ def header_of(cells, study_data=None):
         grid = axes.setdefault(cell.estimator, {})
         for key, value in cell.point.items():
             grid[key] = sorted({*grid.get(key, []), value})
-    return Header(study_data or {"seed": 1}, list(cells), axes)
+    return Header(study_data or {"seed": 1, "estimators": {}}, list(cells), axes)
 
 
 def blocks_of(layout, risk, **fields):

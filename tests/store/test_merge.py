@@ -39,7 +39,7 @@ def test_merged_shards_hold_the_whole_run(shard, risk, tmp_path, monkeypatch, to
         ({"blocks": 1}, r"shard 2/3 \(.*odd\.h5\) has 30 of its 83"),
         ({"total": 4}, r"odd\.h5 and .* shards 2/4 and 0/3"),
         ({"replications": 200}, r"odd\.h5 and .* 200 and 250 replications"),
-        ({"study_data": {"seed": 2}}, r"odd\.h5 and .* study differs \(seed"),
+        ({"study_data": {"seed": 2, "estimators": {}}}, r"odd\.h5 and .* study differs \(seed"),
         ({"draws_version": 9}, r"odd\.h5 and .* draws differ"),
     ],
 )

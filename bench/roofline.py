@@ -11,7 +11,7 @@ import numpy as np
 
 from bench import contest, measure
 from bench.cells import CELLS
-from fastsim.jit.compiler import lean_kernel
+from fastsim.jit.compiler import in_place_kernel
 from fastsim.jit.rows import add_rows, constrain, row_dots
 from fastsim.jit.vectors import aligned
 
@@ -20,7 +20,7 @@ LAZY_DIRECTIONS = 24
 REPEATS = 50
 
 
-@lean_kernel
+@in_place_kernel
 def repeat(kernel, rows, x, weights):
     for _ in range(REPEATS):
         if kernel == 0:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from fastsim.analysis.results import Results
-    from fastsim.simulate.forecast import DryRun
+    from fastsim.simulate.dry_run import DryRun
     from fastsim.simulate.job import Job
     from fastsim.simulate.simulator import Replay
     from fastsim.store.reader import Store
@@ -67,7 +67,7 @@ def dry_run(
     shard: str | tuple[int, int] | None = None,
 ) -> "DryRun":
     """The cells that `run` would simulate, with its time, memory and file size; writes nothing."""
-    from fastsim.simulate.forecast import DryRun
+    from fastsim.simulate.dry_run import DryRun
 
     job = _job(study, replications, threads, target_mcse, shard)
     return DryRun(job, None if path is None else _path("path", path))
@@ -124,7 +124,7 @@ def replay(
     """
     from fastsim.analysis.results import Results
     from fastsim.analysis.selection import select, swept_values
-    from fastsim.simulate.recall import recall
+    from fastsim.simulate.replay import replay_stored
 
     opened = store.store if isinstance(store, Results) else _store(store)
     indices = select(opened, estimator, at or {})
@@ -134,7 +134,7 @@ def replay(
             f"{' and '.join(open_keys)}, as in --at {open_keys[0]}="
             f"{opened.cells[indices[0]].point[open_keys[0]]}"
         )
-    return recall(opened, indices[0], replication)
+    return replay_stored(opened, indices[0], replication)
 
 
 def _job(

@@ -24,17 +24,6 @@ if TYPE_CHECKING:
 BATCH_ROWS = 1 << 16
 
 _MAX_THREADS = 4
-_FIELDS = ("risk", "l2_error", "noise_energy", "iterations", "status")
-_COLUMNS = pa.schema(
-    {
-        "replication": pa.int64(),
-        "risk": pa.float64(),
-        "l2_error": pa.float64(),
-        "noise_energy": pa.float64(),
-        "iterations": pa.int32(),
-        "status": pa.string(),
-    }
-)
 
 
 def export(store: Store, path: str | PathLike[str]) -> None:
@@ -43,13 +32,13 @@ def export(store: Store, path: str | PathLike[str]) -> None:
     cells = _cell_table(store, for_spreadsheet=as_csv)
     with replacing(path) as file:
         write = _write_csv if as_csv else _write_parquet
-        write(file, _schema(cells), _batches(store, cells))
+        write(file, _schema(store, cells), _batches(store, cells))
 
 
 def to_frame(store: Store) -> "pd.DataFrame":
     """Every fit, in the columns of an export."""
     cells = _cell_table(store, for_spreadsheet=False)
-    return pa.Table.from_batches(_batches(store, cells), _schema(cells)).to_pandas()
+    return pa.Table.from_batches(_batches(store, cells), _schema(store, cells)).to_pandas()
 
 
 def _write_csv(file: BinaryIO, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
@@ -69,8 +58,8 @@ def _csv_text(rows: pa.RecordBatch | pa.Table, header: bool = False) -> pa.Buffe
 
 def _write_parquet(file: BinaryIO, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
     # A dictionary of values that never repeat would be built only to be abandoned.
-    distinct = ("replication", "risk", "l2_error", "noise_energy")
-    repeating = [name for name in schema.names if name not in distinct]
+    first = schema.get_field_index("replication")
+    repeating = [*schema.names[:first], "iterations", "status"]
     with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
         for batch in batches:
             writer.write_batch(batch)
@@ -84,24 +73,29 @@ def _cell_table(store: Store, for_spreadsheet: bool) -> pa.RecordBatch:
     return pa.record_batch(columns)
 
 
-def _schema(cells: pa.RecordBatch) -> pa.Schema:
-    return pa.schema([*cells.schema, *_COLUMNS])
+def _schema(store: Store, cells: pa.RecordBatch) -> pa.Schema:
+    types = {name: pa.from_numpy_dtype(store.layout.columns[name]) for name in store.metrics}
+    types = {"replication": pa.int64(), **types, "status": pa.string()}
+    return pa.schema([*cells.schema, *types.items()])
 
 
 def _batches(store: Store, cells: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     """Batches of about `BATCH_ROWS`; small cells are joined, as Parquet wants large row groups."""
     pending, count = [], 0
-    for index, replications, fields in store.chunks(_FIELDS, BATCH_ROWS):
-        pending.append([np.full(len(replications), index), replications, *map(fields.get, _FIELDS)])
+    for index, replications, fields in store.chunks(store.metrics, BATCH_ROWS):
+        pending.append(
+            {"cell": np.full(len(replications), index), "replication": replications, **fields}
+        )
         count += len(replications)
         if count >= BATCH_ROWS:
-            yield _joined(pending, cells)
+            yield _joined(store, pending, cells)
             pending, count = [], 0
     if pending:
-        yield _joined(pending, cells)
+        yield _joined(store, pending, cells)
 
 
-def _joined(chunks: list[list], cells: pa.RecordBatch) -> pa.RecordBatch:
-    indices, *numbers, statuses = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-    labels = pa.array([status.label for status in Status]).take(statuses)
-    return pa.record_batch([*cells.take(indices).columns, *numbers, labels], schema=_schema(cells))
+def _joined(store: Store, chunks: list[dict], cells: pa.RecordBatch) -> pa.RecordBatch:
+    columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    labels = cells.take(columns.pop("cell")).columns
+    columns["status"] = pa.array([status.label for status in Status]).take(columns["status"])
+    return pa.record_batch([*labels, *columns.values()], schema=_schema(store, cells))

@@ -1,6 +1,7 @@
 """Writing X out in float64, for the solvers that need its columns and for `replay`.
 
-A lazy Z is filled in around everything that it has revealed, so the fit keeps its draw.
+A lazy Z is filled in around everything that it has revealed, so the fit keeps its draw. X is stored
+by columns and followed by one of ones, so that fits with and without an intercept can share it.
 """
 
 from typing import Any
@@ -8,51 +9,75 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from fastsim.designs.design import DESIGN, Design
+from fastsim.designs.covariance import CompiledCovariance, apply_root
+from fastsim.designs.design import DESIGN_MATRIX, DesignMatrix
+from fastsim.designs.given import explicit_design
 from fastsim.designs.lazy import Side, sides
-from fastsim.designs.metric import Metric, apply_root
-from fastsim.designs.triangular import turn_back
-from fastsim.jit.compiler import VECTOR, Interface, Routine, lean
-from fastsim.jit.matrices import Matrix, add_product
+from fastsim.designs.triangular import rotate_back
+from fastsim.jit.compiler import Interface, Routine, helper
+from fastsim.jit.matrices import MatrixView, add_product
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, assign, padded
+from fastsim.jit.vectors import Table, Vector, assign, fill, padded
 from fastsim.sampling.entries import sample_entries
 
-# A routine fills `design.matrix`, given the noise and scratch for `BLOCK` rows of each length.
-_COMPLETION = Interface(types.int64, DESIGN, VECTOR, VECTOR)
-complete = _COMPLETION.call
+# A routine fills `design.matrix`. It works on `BLOCK` rows at a time.
+_COMPLETION = Interface(types.int64, DESIGN_MATRIX)
+_complete = _COMPLETION.call
 BLOCK = 64
 
 
-@lean
-def _correlate(metric: Metric, matrix: Table, scratch: Vector) -> None:
-    """Turn Z into X, in place."""
-    for first in range(0, matrix.shape[0], BLOCK):
-        rows = matrix[first : first + BLOCK]
-        copies = view(scratch, rows.shape, np.float64)
-        for i in range(rows.shape[0]):
-            assign(copies[i], 1.0, rows[i])
-            if metric.root.size == 0:
-                apply_root(metric, False, copies[i], rows[i], rows[i])
-        if metric.root.size:
-            add_product(rows, 0.0, 1.0, Matrix(copies, False), Matrix(metric.root, False))
+@helper
+def written_out(design: DesignMatrix) -> DesignMatrix:
+    """The same X as an explicit matrix, which is filled in if this draw's has not been."""
+    draw = design.draw
+    if not draw.state[0].written:
+        _complete(draw.completion, (design,))
+        draw.state[0].written = True
+    matrix = MatrixView(design.matrix.data[: design.p], True)
+    return explicit_design(draw.explicit, matrix, True, design.covariance, design.variances, draw)
+
+
+@helper
+def _columns(design: DesignMatrix) -> Table:
+    """The memory for X's columns, once the column of ones after them is set."""
+    columns = view(design.matrix.data, design.matrix.data.shape, np.float64)
+    fill(columns[-1], 1.0)
+    return columns[:-1]
+
+
+@helper
+def _correlate(covariance: CompiledCovariance, z: Any, columns: Table, scratch: Vector) -> None:
+    """Fill X's columns from the rows of Z, which may share their memory."""
+    p, n = columns.shape
+    for first in range(0, n, BLOCK):
+        before = view(scratch, (min(BLOCK, n - first), p), np.float64)
+        after = view(scratch[before.size :], before.shape, np.float64)
+        for j in range(p):
+            for i in range(len(before)):
+                before[i, j] = z[first + i, j]
+        if covariance.root.size:
+            root = MatrixView(covariance.root, True)
+            add_product(after, 0.0, 1.0, MatrixView(before, False), root)
+        for i in range(0 if covariance.root.size else len(before)):
+            apply_root(covariance, False, before[i], after[i], after[i])
+        for j in range(p):
+            for i in range(len(before)):
+                columns[j, first + i] = after[i, j]
 
 
 def _dense_completion(storage: Any) -> Routine:
-    def complete_dense(design: Design, noise: Vector, scratch: Vector) -> int:
-        matrix = view(design.matrix.data, (design.n, design.p), np.float64)
-        entries = view(design.draw.wide, (design.n, padded(design.p)), storage)
-        for i in range(design.n):
-            assign(matrix[i], 1.0, entries[i])
-        _correlate(design.metric, matrix, scratch)
+    def complete_dense(design: DesignMatrix) -> int:
+        columns = _columns(design)
+        z = view(design.draw.wide, (design.n, padded(len(columns))), storage)
+        _correlate(design.covariance, z, columns, design.draw.blocks)
         return 0
 
     return _COMPLETION.variant(complete_dense, storage.__name__)
 
 
-@lean
+@helper
 def _impose(side: Side, matrix: Table, transpose: bool, scratch: Vector) -> None:
-    """Change Z along the side's basis alone, until it maps that basis to the known images."""
+    """Change the matrix, or its transpose, along the side's basis until that has its known images."""
     other_size = matrix.size // side.size
     for first in range(0, side.known, BLOCK):
         count = min(BLOCK, side.known - first)
@@ -61,37 +86,27 @@ def _impose(side: Side, matrix: Table, transpose: bool, scratch: Vector) -> None
         for k in range(count):
             assign(basis[k], 1.0, side.basis[first + k])
             assign(gaps[k], 1.0, side.images[first + k])
-        add_product(gaps, 1.0, -1.0, Matrix(basis, False), Matrix(matrix, not transpose))
+        add_product(gaps, 1.0, -1.0, MatrixView(basis, False), MatrixView(matrix, not transpose))
         left, right = (basis, gaps) if transpose else (gaps, basis)
-        add_product(matrix, 1.0, 1.0, Matrix(left, True), Matrix(right, False))
+        add_product(matrix, 1.0, 1.0, MatrixView(left, True), MatrixView(right, False))
 
 
-@lean
-def _fill_around(design: Design, right: Side, left: Side, scratch: Vector) -> None:
-    matrix = view(design.matrix.data, (design.n, design.p), np.float64)
-    normals = view(scratch, padded(design.p), np.float32)
-    for i in range(design.n):
-        sample_entries(design.draw.sampler, (design.draw.stream, 0.0, normals))
-        assign(matrix[i], 1.0, normals)
-    _impose(right, matrix, False, scratch)
-    _impose(left, matrix, True, scratch)
-    _correlate(design.metric, matrix, scratch)
-
-
-def _lazy_completion(precision: Any, turned: bool) -> Routine:
-    def complete_lazy(design: Design, noise: Vector, scratch: Vector) -> int:
-        right, left = sides(design, precision)
-        if turned:
-            turn_back(design.draw, right, left, noise)
-        _fill_around(design, right, left, scratch)
+def _lazy_completion(precision: Any) -> Routine:
+    def complete_lazy(design: DesignMatrix) -> int:
+        draw, columns, (right, left) = design.draw, _columns(design), sides(design, precision)
+        if draw.triangular:
+            rotate_back(draw, right, left)
+        normals = view(draw.blocks, padded(design.n), np.float32)
+        for j in range(len(columns)):
+            sample_entries(draw.sampler, (draw.stream, 0.0, normals))
+            assign(columns[j], 1.0, normals)
+        _impose(right, columns, True, draw.blocks)
+        _impose(left, columns, False, draw.blocks)
+        _correlate(design.covariance, columns.T, columns, draw.blocks)
         return 0
 
-    return _COMPLETION.variant(complete_lazy, f"{precision.__name__}_{turned}")
+    return _COMPLETION.variant(complete_lazy, precision.__name__)
 
 
 COMPLETE_DENSE = {kind: _dense_completion(kind) for kind in (np.float32, np.int8)}
-COMPLETE_LAZY = {
-    (kind.__name__, turned): _lazy_completion(kind, turned)
-    for kind in (np.float32, np.float64)
-    for turned in (False, True)
-}
+COMPLETE_LAZY = {kind.__name__: _lazy_completion(kind) for kind in (np.float32, np.float64)}

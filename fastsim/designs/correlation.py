@@ -1,12 +1,12 @@
-"""The metrics that are not diagonal: AR(1) by its recursions, and any other Σ as a matrix."""
+"""The covariances that are not diagonal: AR(1) by its recursions, and any other Σ as a matrix."""
 
 import math
 
 import numpy as np
 
-from fastsim.designs.metric import NOTHING, OPERATOR, Action, Metric, divide
-from fastsim.jit.compiler import lean
-from fastsim.jit.matrices import Matrix, multiply
+from fastsim.designs.covariance import NOTHING, OPERATOR, Action, CompiledCovariance
+from fastsim.jit.compiler import helper
+from fastsim.jit.matrices import MatrixView, multiply
 from fastsim.jit.recursions import discount_backwards, discount_forwards
 from fastsim.jit.rows import load_unit, row_dots
 from fastsim.jit.system import view
@@ -14,25 +14,25 @@ from fastsim.jit.vectors import LANES, Table, Vector, aligned, assign, dot, padd
 from fastsim.model.covariance import AR1, Covariance
 
 
-@lean
+@helper
 def _window_start(row: int, band: int, width: int, p: int) -> int:
     """The first column that the table keeps for the block of rows from `row`."""
     return min(max(row - band, 0), padded(p) - width)
 
 
-@lean
-def _apply_band(metric: Metric, x: Vector, out: Vector, scratch: Vector) -> None:
+@helper
+def _apply_band(compiled: CompiledCovariance, x: Vector, out: Vector, scratch: Vector) -> None:
     """out = Σ^½x, from a float32 table of the root's rows near its diagonal."""
-    size, width = len(metric.table), 2 * metric.table.shape[1]
-    table, unit = view(metric.table, (size, width), np.float32), view(scratch, size, np.float32)
+    size, width = len(compiled.table), 2 * compiled.table.shape[1]
+    table, unit = view(compiled.table, (size, width), np.float32), view(scratch, size, np.float32)
     norm = load_unit(unit, x)
     for row in range(0, size, LANES):
-        first = _window_start(row, metric.band, width, x.size)
+        first = _window_start(row, compiled.band, width, x.size)
         row_dots(table[row : row + LANES], unit[first : first + width], scratch[size + row :])
     assign(out, norm, scratch[size:])
 
 
-@lean
+@helper
 def _correct_start(pole: float, excess: float, x: Vector) -> None:
     """x = (I + excess·qqᵀ)⁻¹x for qⱼ = poleʲ, by Sherman and Morrison's formula."""
     power, along, squares, reach = 1.0, 0.0, 0.0, 0
@@ -45,7 +45,7 @@ def _correct_start(pole: float, excess: float, x: Vector) -> None:
         power *= pole
 
 
-@lean
+@helper
 def _whiten_twice(
     rho: float, curvature: float, ridge: float, x: Vector, out: Vector, scratch: Vector
 ) -> None:
@@ -69,7 +69,7 @@ def _whiten_twice(
 
 @OPERATOR.routine
 def _autoregressive(
-    metric: Metric,
+    compiled: CompiledCovariance,
     action: int,
     curvature: float,
     ridge: float,
@@ -78,12 +78,12 @@ def _autoregressive(
     scratch: Vector,
 ) -> float:
     """Without a `root`, R is the Cholesky factor: the recursion that generates the process."""
-    rho = metric.rho
+    rho = compiled.rho
     innovation = math.sqrt(1 - rho * rho)
     if action == Action.PRECONDITION.value:
         _whiten_twice(rho, curvature, ridge, x, out, scratch)
-    elif action <= Action.ROOT_TRANSPOSED.value and metric.root.size:
-        _apply_band(metric, x, out, scratch)
+    elif action <= Action.ROOT_TRANSPOSED.value and compiled.root.size:
+        _apply_band(compiled, x, out, scratch)
     elif action == Action.ROOT.value:
         assign(out, innovation, x)
         out[0] = x[0]
@@ -99,7 +99,7 @@ def _autoregressive(
 
 @OPERATOR.routine
 def _general(
-    metric: Metric,
+    compiled: CompiledCovariance,
     action: int,
     curvature: float,
     ridge: float,
@@ -109,26 +109,31 @@ def _general(
 ) -> float:
     """The table is Σ above its eigenvectors."""
     if action == Action.PRECONDITION.value:
-        eigenvectors = metric.table[x.size :]
-        multiply(Matrix(eigenvectors, True), 1.0, x, out)
-        divide(metric.spectrum, curvature, ridge, out, scratch)
-        multiply(Matrix(eigenvectors, False), 1.0, scratch, out)
+        eigenvectors = compiled.table[x.size :]
+        multiply(MatrixView(eigenvectors, True), 1.0, x, out)
+        for j in range(x.size):
+            scratch[j] = out[j] / (curvature * compiled.spectrum[j] + ridge)
+        multiply(MatrixView(eigenvectors, False), 1.0, scratch, out)
     elif action == Action.MULTIPLY.value:
-        multiply(Matrix(metric.table[: x.size], False), 1.0, x, out)
+        multiply(MatrixView(compiled.table[: x.size], False), 1.0, x, out)
     else:
-        multiply(Matrix(metric.root, False), 1.0, x, out)
+        multiply(MatrixView(compiled.root, False), 1.0, x, out)
     return dot(out, out) if action == Action.SQUARED_NORM.value else 0.0
 
 
-def correlated_metric(covariance: Covariance, symmetric: bool) -> Metric:
+def correlated_covariance(covariance: Covariance, symmetric: bool) -> CompiledCovariance:
     """A Σ that is not diagonal. Only Gaussian entries have the same law under every root."""
     spectrum = np.array(covariance.eigenvalues)
     if not isinstance(covariance, AR1):
         table = np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
         root = np.ascontiguousarray(covariance.symmetric_root())
-        return Metric(_general.address, False, 0.0, 0, spectrum, np.ascontiguousarray(table), root)
+        return CompiledCovariance(
+            _general.address, False, 0.0, 0, spectrum, np.ascontiguousarray(table), root
+        )
     band, table, root = _banded_root(covariance) if symmetric else (0, NOTHING, NOTHING)
-    return Metric(_autoregressive.address, False, covariance.rho, band, spectrum, table, root)
+    return CompiledCovariance(
+        _autoregressive.address, False, covariance.rho, band, spectrum, table, root
+    )
 
 
 def _banded_root(covariance: Covariance) -> tuple[int, Table, Table]:

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
-from fastsim.designs.metric import apply_root
-from fastsim.jit.compiler import Routine, lean
-from fastsim.jit.rows import add_listed, listed_dots, load_unit
+from fastsim.designs.covariance import apply_root
+from fastsim.designs.design import PRODUCTS, DesignMatrix, Draw, Panel, Request
+from fastsim.jit.compiler import Routine, helper
+from fastsim.jit.rows import add_listed, load_unit, row_dots
 from fastsim.jit.simd import prefer_whole_registers
-from fastsim.jit.system import view
-from fastsim.jit.vectors import LANES, Table, Vector, add, aligned, dot, fill, padded
-from fastsim.sampling.entries import SAMPLERS, sample_entries
-from fastsim.sampling.streams import new_stream
+from fastsim.jit.system import row_namer, view
+from fastsim.jit.vectors import LANES, Table, Vector, add, assign, dot, fill, padded
+from fastsim.model.entries import Entries
+from fastsim.sampling.entries import sample_entries
 
 # A matrix of this size stays in a core's own cache, and a panel of a larger one should too.
 CACHED_BYTES, PANEL_BYTES = 1_000_000, 400_000
@@ -40,38 +40,50 @@ SINGLE = Storage(np.float32, np.float32)
 DOUBLED = Storage(np.float32, np.int16)
 
 
-def storage_of(n: int, p: int, entries: str) -> Storage:
+class Scratch(NamedTuple):
+    """Between panels, `unit` keeps Rᵀx in float32 and `total` the sum of the rows so far."""
+
+    unit: Vector
+    total: Vector
+    part: Vector
+    spare: Vector
+
+
+_scratch = row_namer(Scratch)
+
+
+class DenseLayout(NamedTuple):
+    """How a Z is held: its storage, its panel and roughness, and the numbers in each memory."""
+
+    storage: Storage
+    panel: int
+    roughness: float
+    wide: int
+    tall: int
+    scratch: int
+
+
+def dense_layout(n: int, p: int, entries: Entries) -> DenseLayout:
     """The quickest for such a Z."""
-    if entries == "rademacher":
-        return SIGNS
-    return SINGLE if entries == "student_t" or 4 * n * padded(p) <= CACHED_BYTES else DOUBLED
-
-
-def dense_draw(n: int, p: int, entries: str, entries_df: float | None) -> Draw:
-    """Memory for Z."""
-    storage = storage_of(n, p, entries)
-    entry_bytes = sum(np.dtype(kind).itemsize for kind in {*storage})
+    rough_helps = not entries.heavy_tailed and 4 * n * padded(p) > CACHED_BYTES
+    storage = SIGNS if entries.signs else DOUBLED if rough_helps else SINGLE
+    size = n * padded(p) * sum(np.dtype(kind).itemsize for kind in {*storage})
     row_bytes = padded(p) * np.dtype(storage.rough).itemsize
-    is_cached = n * padded(p) * entry_bytes <= CACHED_BYTES
-    return Draw(
-        sampler=SAMPLERS[entries].address,
-        entries_df=float(entries_df or 0),
-        capacity=0,
-        panel=n if is_cached else min(padded(max(PANEL_BYTES // row_bytes, LANES)), n),
+    return DenseLayout(
+        storage,
+        panel=n if size <= CACHED_BYTES else min(padded(max(PANEL_BYTES // row_bytes, LANES)), n),
         roughness=ROUGH_UNIT / math.sqrt(12) if storage is DOUBLED else 0.0,
-        stream=new_stream(),
-        revealed=np.empty(n + 1, np.int64),
-        wide=aligned(n * padded(p) * entry_bytes // 8),
-        tall=aligned(max(n + 8, _STAGED_ENTRIES)),
-        scratch=aligned((3, 2 * padded(p))),
+        wide=size // 8,
+        tall=max(2 * padded(n + 4), _STAGED_ENTRIES),
+        scratch=2 * padded(p),
     )
 
 
-@lean
+@helper
 def _draw(draw: Draw, exact: Vector, rough: Vector) -> None:
     """A stretch at a time, which is converted while it is in the cache."""
     prefer_whole_registers()
-    per_unit = np.float32(1 / ROUGH_UNIT if draw.roughness else 1.0)
+    per_unit = np.float32(1 / ROUGH_UNIT if rough.itemsize == 2 else 1.0)
     for start in range(0, exact.size, _STAGED_ENTRIES):
         part, copy = exact[start : start + _STAGED_ENTRIES], rough[start:]
         drawn = view(
@@ -80,69 +92,57 @@ def _draw(draw: Draw, exact: Vector, rough: Vector) -> None:
         sample_entries(draw.sampler, (draw.stream, draw.entries_df, drawn))
         for i in range(part.size if copy.itemsize < 4 else 0):
             copy[i] = np.int32(np.rint(drawn[i] * per_unit))
-    draw.tall[-2] = 0
 
 
-@lean
-def _list_rows(marks: Vector, every: bool, listed: Vector, kept: Vector) -> int:
-    """List the rows whose marks are not zero, or all, keeping those marks; return how many."""
-    count = 0
-    for i in range(marks.size):
-        listed[count], kept[count] = i, marks[i]
-        count += every or marks[i] != 0
-    return count
+@helper
+def _multiply(design: DesignMatrix, rows: Table, panel: Panel, x: Vector, out: Vector) -> None:
+    draw, scratch = design.draw, _scratch(design.draw.scratch, design.draw.scratch.shape[1])
+    unit, dots = view(scratch.unit, rows.shape[1], np.float32), draw.tall
+    if panel.opens:
+        apply_root(design.covariance, True, x, scratch.part[: x.size], scratch.spare)
+        draw.state[0].norm = load_unit(unit, scratch.part[: x.size])
+    row_dots(rows[panel.first : panel.first + out.size], unit, dots)
+    assign(out, draw.state[0].norm * (ROUGH_UNIT if rows.itemsize == 2 else 1.0), dots)
 
 
-@lean
-def _product(design: Design, rows: Table, request: int, first: int, x: Vector, out: Vector) -> None:
-    """Between panels, the scratch keeps x or the sum so far, and `tall` ends with the count of
-    rows done and x's norm.
-    """
-    draw, rooted, weights = design.draw, design.draw.scratch[0, : design.p], design.draw.tall
-    short = view(draw.scratch[1, padded(design.p) :], rows.shape[1], np.float32)
-    unit, begins = ROUGH_UNIT if rows.itemsize == 2 else 1.0, weights[-2] == 0
-    if not is_transposed(request):
-        if begins:
-            apply_root(design.metric, True, x, rooted, draw.scratch[2])
-            weights[-1] = unit * load_unit(short, rooted)
-        count = _list_rows(out, request == Request.MULTIPLY.value, draw.revealed, weights)
-        listed_dots(rows[first:], draw.revealed[:count], short, weights)
-        for k in range(count):
-            out[draw.revealed[k]] = weights[-1] * weights[k]
-        return
-    part = view(draw.scratch[1], rows.shape[1], np.float32)
-    count = _list_rows(x, False, draw.revealed, weights)
-    norm = math.sqrt(dot(weights[:count], weights)) + 1e-300
-    for k in range(count):
-        weights[k] *= 1 / norm
-    if begins:
-        fill(rooted, 0.0)
+@helper
+def _multiply_transposed(
+    design: DesignMatrix, rows: Table, panel: Panel, x: Vector, out: Vector
+) -> None:
+    """Rows whose entries of x are zero, as on the linear part of a loss, are not read."""
+    draw, scratch = design.draw, _scratch(design.draw.scratch, design.draw.scratch.shape[1])
+    total, part = scratch.total[: out.size], view(scratch.part, rows.shape[1], np.float32)
+    listed, weights, count = view(draw.tall, x.size, np.int64), draw.tall[x.size :], 0
+    norm = math.sqrt(dot(x, x)) + 1e-300
+    for i in range(x.size):
+        listed[count], weights[count] = panel.first + i, x[i] * (1 / norm)
+        count += x[i] != 0
+    if panel.opens:
+        fill(total, 0.0)
     for start in range(0, count, _SUMMED_ROWS):
-        listed = draw.revealed[start : min(start + _SUMMED_ROWS, count)]
         fill(part, 0.0)
-        add_listed(rows[first:], listed, weights[start:], part)
-        add(rooted, unit * norm, part)
-    weights[-2] += x.size
-    if weights[-2] == design.n:
-        weights[-2] = 0
-        apply_root(design.metric, False, rooted, out, draw.scratch[2])
+        add_listed(rows, listed[start : min(start + _SUMMED_ROWS, count)], weights[start:], part)
+        add(total, norm * (ROUGH_UNIT if rows.itemsize == 2 else 1.0), part)
+    if panel.closes:
+        apply_root(design.covariance, False, total, out, scratch.spare)
 
 
 def _products(exact_type: Any, rough_type: Any) -> Routine:
-    def dense(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
-        wide, shape = design.draw.wide, (design.n, padded(design.p))
+    def dense(design: DesignMatrix, request: int, panel: Panel, x: Vector, out: Vector) -> int:
+        wide, shape = design.draw.wide, (design.n, padded(design.covariance.spectrum.size))
         exact = view(wide, shape, exact_type)
-        rough = view(wide[exact.size // 2 if design.draw.roughness else 0 :], shape, rough_type)
+        rough = view(wide[exact.size // 2 if design.roughness else 0 :], shape, rough_type)
         if request == Request.DRAW.value:
-            _draw(
-                design.draw,
-                view(exact, exact.size, exact_type),
-                view(rough, rough.size, rough_type),
-            )
-        elif request >= Request.MULTIPLY_PANEL.value:
-            _product(design, rough, request, first, x, out)
+            size = exact.size
+            _draw(design.draw, view(exact, size, exact_type), view(rough, size, rough_type))
+        elif request == Request.MULTIPLY.value and panel.rough:
+            _multiply(design, rough, panel, x, out)
+        elif request == Request.MULTIPLY.value:
+            _multiply(design, exact, panel, x, out)
+        elif panel.rough:
+            _multiply_transposed(design, rough, panel, x, out)
         else:
-            _product(design, exact, request, first, x, out)
+            _multiply_transposed(design, exact, panel, x, out)
         return 0
 
     return PRODUCTS.variant(dense, rough_type.__name__)

@@ -3,49 +3,76 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+import numba
+import numpy as np
 from numba.core import types
 
-from fastsim.designs.metric import METRIC, Metric
-from fastsim.jit import matrices
-from fastsim.jit.compiler import MATRIX, VECTOR, Interface, lean, ordered, record_type
-from fastsim.jit.matrices import MATRIX_VIEW, Matrix
-from fastsim.jit.vectors import Table, Vector
+from fastsim.designs.covariance import COMPILED_COVARIANCE, CompiledCovariance
+from fastsim.jit.compiler import MATRIX, VECTOR, Interface, helper, record_type
+from fastsim.jit.matrices import MATRIX_VIEW, MatrixView
+from fastsim.jit.system import view
+from fastsim.jit.vectors import Table, Vector, record_dtype, sum_of
 from fastsim.sampling.streams import STREAM
+
+# How far a draw has got: the directions that a lazy Z has revealed on each side, and whether X has
+# been written out. `norm` is that of the vector which a dense Z is multiplying by panels.
+DRAW_STATE = record_dtype(right=int, left=int, written=bool, norm=float)
 
 
 class Draw(NamedTuple):
-    """The memory of one random Z. Each kind of design lays out `wide` and `tall` in its own way.
+    """The memory of one random Z, in which each kind of design lays out `wide` and `tall`.
 
-    `wide` holds rows of length p and `tall` rows of length n; `revealed` counts a lazy design's
-    known directions on those two sides, and is a dense one's list of rows to visit. A solver that
-    takes both products `panel` rows at a time reads a large X from memory once, not twice, but may
-    get them only to the relative error `roughness`. A triangular design shows only one panel.
+    `wide` holds rows of length p and `tall` rows of length n. A lazy Z has room for `capacity`
+    directions on each side, and a `triangular` one shows only its first panel of rows, of which the
+    very first lies along `noise`. The routine
+    `completion` writes X out, working in `blocks`, and the routine `explicit` multiplies by that.
     """
 
     sampler: int
     entries_df: float
     capacity: int
-    panel: int
-    roughness: float
+    triangular: bool
+    completion: int
+    explicit: int
+    state: Vector
     stream: Vector
-    revealed: Vector
+    noise: Vector
     wide: Vector
     tall: Vector
     scratch: Table
+    blocks: Vector
 
 
-class Design(NamedTuple):
-    """An n × p matrix X whose rows have the covariance `metric`.
+class DesignMatrix(NamedTuple):
+    """An n × p matrix X, whose last column is ones if the `covariance` has one row fewer.
 
-    `matrix` holds X itself once it is written out, and may be empty before.
+    Random-matrix laws may be used only if it is `random`. `variances` are the columns' mean squares,
+    or any positive number for a column of zeros. Products have the relative error `rounding`. Taking
+    both products `panel` rows at a time reads a large X from memory once and not twice, and a rough
+    panel is quicker still but adds the error `roughness`. An `explicit` X is all in `matrix`.
     """
 
     routine: int
     n: int
     p: int
-    metric: Metric
-    matrix: Matrix
+    random: bool
+    explicit: bool
+    panel: int
+    rounding: float
+    roughness: float
+    covariance: CompiledCovariance
+    variances: Vector
+    matrix: MatrixView
     draw: Draw
+
+
+class Panel(NamedTuple):
+    """The rows from `first` on, in a pass over X that this panel `opens` or `closes`, or neither."""
+
+    first: int
+    opens: bool
+    closes: bool
+    rough: bool
 
 
 class Request(IntEnum):
@@ -54,68 +81,72 @@ class Request(IntEnum):
     DRAW = 0
     MULTIPLY = 1
     MULTIPLY_TRANSPOSED = 2
-    MULTIPLY_PANEL = 3
-    MULTIPLY_PANEL_TRANSPOSED = 4
 
 
 DRAW = record_type(
-    Draw, stream=STREAM, revealed=types.int64[::1], wide=VECTOR, tall=VECTOR, scratch=MATRIX
+    Draw,
+    state=numba.from_dtype(DRAW_STATE)[::1],
+    stream=STREAM,
+    noise=VECTOR,
+    wide=VECTOR,
+    tall=VECTOR,
+    scratch=MATRIX,
+    blocks=VECTOR,
 )
-DESIGN = record_type(Design, metric=METRIC, matrix=MATRIX_VIEW, draw=DRAW)
-PRODUCTS = Interface(types.int64, DESIGN, types.int64, types.int64, VECTOR, VECTOR)
+DESIGN_MATRIX = record_type(
+    DesignMatrix, covariance=COMPILED_COVARIANCE, variances=VECTOR, matrix=MATRIX_VIEW, draw=DRAW
+)
+PRODUCTS = Interface(types.int64, DESIGN_MATRIX, types.int64, record_type(Panel), VECTOR, VECTOR)
 _call = PRODUCTS.call
 
 
-@lean
-def draw_afresh(design: Design) -> None:
+@helper
+def draw_afresh(design: DesignMatrix) -> None:
     """Begin a new X from the design's stream."""
-    _call(design.routine, (design, Request.DRAW.value, 0, design.draw.wide, design.draw.tall))
+    design.draw.state[0].written, unused = False, design.variances
+    _call(design.routine, (design, Request.DRAW.value, Panel(0, True, True, False), unused, unused))
 
 
-@lean
-def multiply(design: Design, x: Vector, out: Vector) -> None:
+@helper
+def _own_columns(design: DesignMatrix) -> int:
+    """The columns that the routine knows. It leaves a column of ones to its caller."""
+    return design.p if design.explicit else design.covariance.spectrum.size
+
+
+@helper
+def multiply_panel(design: DesignMatrix, panel: Panel, x: Vector, out: Vector) -> None:
+    """out = the panel of Xx; a pass may take its panels in any order."""
+    own = _own_columns(design)
+    _call(design.routine, (design, Request.MULTIPLY.value, panel, x[:own], out))
+    for i in range(out.size if own < design.p else 0):
+        out[i] += x[own]
+
+
+@helper
+def multiply_panel_transposed(design: DesignMatrix, panel: Panel, x: Vector, out: Vector) -> None:
+    """Take in the panel of x. Once the pass has closed, out = Xᵀx."""
+    own = _own_columns(design)
+    _call(design.routine, (design, Request.MULTIPLY_TRANSPOSED.value, panel, x, out[:own]))
+    if own < design.p:
+        out[own] = sum_of(x) + (0.0 if panel.opens else out[own])
+
+
+@helper
+def multiply(design: DesignMatrix, x: Vector, out: Vector) -> None:
     """out = Xx."""
-    _call(design.routine, (design, Request.MULTIPLY.value, 0, x, out))
+    multiply_panel(design, Panel(0, True, True, False), x, out)
 
 
-@lean
-def multiply_panel(design: Design, x: Vector, out: Vector, first: int) -> None:
-    """The panel of Xx from row `first` on; panels may be taken in any order.
-
-    Entries of out that start as zero are not needed, and may be left so.
-    """
-    _call(design.routine, (design, Request.MULTIPLY_PANEL.value, first, x, out))
-
-
-@lean
-def multiply_transposed(design: Design, x: Vector, out: Vector) -> None:
+@helper
+def multiply_transposed(design: DesignMatrix, x: Vector, out: Vector) -> None:
     """out = Xᵀx."""
-    _call(design.routine, (design, Request.MULTIPLY_TRANSPOSED.value, 0, x, out))
+    multiply_panel_transposed(design, Panel(0, True, True, False), x, out)
 
 
-@lean
-def multiply_panel_transposed(design: Design, x: Vector, out: Vector, first: int) -> None:
-    """Follows `multiply_panel`, on the same rows. Once all have been taken, out = Xᵀx."""
-    _call(design.routine, (design, Request.MULTIPLY_PANEL_TRANSPOSED.value, first, x, out))
-
-
-@ordered
-def is_transposed(request: int) -> bool:
-    """Whether a product is with Xᵀ."""
-    return request % 2 == 0
-
-
-@PRODUCTS.routine
-def explicit(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
-    """Float64 products with `design.matrix`, which is one panel."""
-    flipped = design.matrix.flipped != is_transposed(request)
-    matrices.multiply(Matrix(design.matrix.data, flipped), 1.0, x, out)
-    return 0
-
-
-@lean
-def written_out(design: Design, routine: int) -> Design:
-    """The same X, to be multiplied by `explicit`, whose address this is."""
-    old = design.draw
-    draw = Draw(0, 0.0, 0, design.n, 0.0, old.stream, old.revealed, old.wide, old.tall, old.scratch)
-    return Design(routine, design.n, design.p, design.metric, design.matrix, draw)
+@helper
+def with_intercept(design: DesignMatrix, intercept: bool) -> DesignMatrix:
+    """The same draw of X, with or without a column of ones."""
+    routine, n, _, random, explicit, panel, rounding, roughness = design[:8]
+    p = design.covariance.spectrum.size + intercept
+    arrays = design.covariance, view(design.variances, p, np.float64), design.matrix, design.draw
+    return DesignMatrix(routine, n, p, random, explicit, panel, rounding, roughness, *arrays)

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
-from fastsim.designs.metric import apply_root
-from fastsim.jit.compiler import Routine, lean
+from fastsim.designs.covariance import apply_root
+from fastsim.designs.design import PRODUCTS, DesignMatrix, Draw, Panel, Request
+from fastsim.jit.compiler import Routine, helper
 from fastsim.jit.rows import add_rows, constrain, load_unit, rescale, row_dots, squared_length
-from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, aligned, assign, fill, padded
-from fastsim.sampling.entries import SAMPLERS, sample_entries
-from fastsim.sampling.streams import new_stream
+from fastsim.jit.system import row_namer, view
+from fastsim.jit.vectors import Table, Vector, assign, fill, padded
+from fastsim.sampling.entries import sample_entries
 
 
 class Side(NamedTuple):
@@ -29,36 +28,37 @@ class Side(NamedTuple):
     images: Table
 
 
-def lazy_draw(n: int, p: int, capacity: int, precision: str, panel: int) -> Draw:
-    """Memory for `capacity` directions on each side; pages that are never reached cost nothing."""
-    wide, tall = (aligned(2 * (capacity + 1) * padded(size), precision) for size in (p, n))
-    return Draw(
-        sampler=SAMPLERS["gaussian"].address,
-        entries_df=0.0,
-        capacity=capacity,
-        panel=panel,
-        roughness=0.0,
-        stream=new_stream(),
-        revealed=np.zeros(2, np.int64),
-        wide=wide.view(np.float64),
-        tall=tall.view(np.float64),
-        scratch=aligned((3, padded(max(n, p, capacity + 4)))),
-    )
+class Scratch(NamedTuple):
+    """`rooted` is a vector on Z's side of Σ's root; the next two have an entry for each direction."""
+
+    rooted: Vector
+    coordinates: Vector
+    targets: Vector
+    spare: Vector
 
 
-@lean
-def sides(design: Design, precision: Any) -> tuple[Side, Side]:
+_scratch = row_namer(Scratch)
+
+
+@helper
+def scratch_of(draw: Draw) -> Scratch:
+    """The draw's scratch vectors, at their full length."""
+    return _scratch(draw.scratch, draw.scratch.shape[1])
+
+
+@helper
+def sides(design: DesignMatrix, precision: Any) -> tuple[Side, Side]:
     """V with A, and U with B."""
-    draw = design.draw
-    wide = view(draw.wide, (2, draw.capacity + 1, padded(design.p)), precision)
+    draw, p = design.draw, design.covariance.spectrum.size
+    wide = view(draw.wide, (2, draw.capacity + 1, padded(p)), precision)
     tall = view(draw.tall, (2, draw.capacity + 1, padded(design.n)), precision)
     return (
-        Side(design.p, draw.revealed[0], wide[0], tall[1]),
-        Side(design.n, draw.revealed[1], tall[0], wide[1]),
+        Side(p, draw.state[0].right, wide[0], tall[1]),
+        Side(design.n, draw.state[0].left, tall[0], wide[1]),
     )
 
 
-@lean
+@helper
 def orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector) -> float:
     """Remove the basis from a unit vector; return the length left, or 0 if that is rounding.
 
@@ -74,13 +74,15 @@ def orthogonalise(basis: Table, unit: Vector, coordinates: Vector, moves: Vector
         before, length = length, math.sqrt(squared_length(unit))
         if length > 0.72 * before:
             return length
+        if length < (2e-7 if unit.itemsize == 4 else 4e-16):
+            break
     return 0.0
 
 
-@lean
+@helper
 def draw_normals(draw: Draw, row: Vector, size: int) -> None:
-    """Fill a padded row with `size` standard normals; uses the last row of scratch."""
-    single = row if row.itemsize == 4 else view(draw.scratch[2], 0, row.dtype)
+    """Fill a padded row with `size` standard normals."""
+    single = row if row.itemsize == 4 else view(scratch_of(draw).spare, 0, row.dtype)
     normals = view(single, row.size, np.float32)
     sample_entries(draw.sampler, (draw.stream, 0.0, normals))
     if row.itemsize != 4:
@@ -89,19 +91,19 @@ def draw_normals(draw: Draw, row: Vector, size: int) -> None:
         row[i] = 0.0
 
 
-@lean
+@helper
 def sum_rows(draw: Draw, rows: Table, weights: Vector, factor: float, out: Vector) -> None:
-    """out = factor·rowsᵀ·weights; uses the last row of scratch."""
-    total = view(draw.scratch[2], rows.shape[1], rows.dtype)
+    """out = factor·rowsᵀ·weights."""
+    total = view(scratch_of(draw).spare, rows.shape[1], rows.dtype)
     fill(total, 0.0)
     add_rows(rows, weights, total)
     assign(out, factor, total)
 
 
-@lean
+@helper
 def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
     """out = Zx or Zᵀx; returns the new count of `near`. Past the capacity, out is NaN."""
-    count, coordinates, targets = near.known, draw.scratch[1], draw.scratch[2]
+    count, (_, coordinates, targets, _) = near.known, scratch_of(draw)
     direction, image = near.basis[count], near.images[count]
     norm = load_unit(direction, x)
     length = orthogonalise(near.basis[:count], direction, coordinates, targets)
@@ -120,17 +122,18 @@ def _reveal(draw: Draw, near: Side, far: Side, x: Vector, out: Vector) -> int:
 
 
 def _products(precision: Any) -> Routine:
-    def lazy(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
-        draw, rooted = design.draw, design.draw.scratch[0, : design.p]
-        right, left = sides(design, precision)
+    def lazy(design: DesignMatrix, request: int, panel: Panel, x: Vector, out: Vector) -> int:
+        draw, (right, left) = design.draw, sides(design, precision)
+        state, scratch = draw.state[0], scratch_of(draw)
+        rooted = scratch.rooted[: right.size]
         if request == Request.DRAW.value:
-            draw.revealed[0] = draw.revealed[1] = 0
-        elif not is_transposed(request):
-            apply_root(design.metric, True, x, rooted, draw.scratch[1])
-            draw.revealed[0] = _reveal(draw, right, left, rooted, out)
+            state.right = state.left = 0
+        elif request == Request.MULTIPLY.value:
+            apply_root(design.covariance, True, x, rooted, scratch.spare)
+            state.right = _reveal(draw, right, left, rooted, out)
         else:
-            draw.revealed[1] = _reveal(draw, left, right, x, rooted)
-            apply_root(design.metric, False, rooted, out, draw.scratch[1])
+            state.left = _reveal(draw, left, right, x, rooted)
+            apply_root(design.covariance, False, rooted, out, scratch.spare)
         return 0
 
     return PRODUCTS.variant(lazy, precision.__name__)

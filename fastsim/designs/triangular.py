@@ -1,6 +1,6 @@
-"""A lazy Z for the squared loss, whose fit is the same when the rows of Z and the noise are turned.
+"""A lazy Z for the squared loss, whose fit is the same when the rows of Z and the noise are rotated.
 
-Turn them so that the noise lies along the first axis, and each new direction vₖ ⊥ V sends what is
+Rotate them so that the noise lies along the first axis, and each new direction vₖ ⊥ V sends what is
 not yet revealed of Z to the next axis. Row 0 is then standard normal, row k is χₙ₋ₖ·vₖ plus a
 standard normal ⊥ v₁ … vₖ, and the later rows are ⊥ V (Bartlett's decomposition). So a product needs
 no vector of length n: this is `lazy` with U made of axes, which need not be kept.
@@ -14,19 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from fastsim.designs.design import PRODUCTS, Design, Draw, Request, is_transposed
-from fastsim.designs.lazy import Side, draw_normals, orthogonalise, sides, sum_rows
-from fastsim.designs.metric import apply_root
-from fastsim.jit.compiler import Routine, lean
+from fastsim.designs.covariance import apply_root
+from fastsim.designs.design import PRODUCTS, DesignMatrix, Draw, Panel, Request
+from fastsim.designs.lazy import Side, draw_normals, orthogonalise, scratch_of, sides, sum_rows
+from fastsim.jit.compiler import Routine, helper
 from fastsim.jit.rows import add_rows, constrain, load_unit, rescale, row_dots
 from fastsim.jit.vectors import Vector, assign, fill
 from fastsim.sampling.chi import sample_chi
 
 
-@lean
+@helper
 def _multiply(draw: Draw, right: Side, left: Side, x: Vector, out: Vector) -> None:
     """out = Zx, revealing a row if x leaves the span of V. Past the capacity, out is NaN."""
-    count, dots, moves = left.known, draw.scratch[1], draw.scratch[2]
+    count, (_, dots, moves, _) = left.known, scratch_of(draw)
     direction = right.basis[right.known]
     norm = load_unit(direction, x) * math.sqrt(out.size / left.size)
     row_dots(left.images[:count], direction, dots)
@@ -45,24 +45,28 @@ def _multiply(draw: Draw, right: Side, left: Side, x: Vector, out: Vector) -> No
         moves[count - 1] = chi
         constrain(right.basis[:count], moves, row)
         out[count] = norm * length * chi
-        draw.revealed[0], draw.revealed[1] = count, count + 1
+        draw.state[0].right, draw.state[0].left = count, count + 1
 
 
 def _products(precision: Any) -> Routine:
-    def triangular(design: Design, request: int, first: int, x: Vector, out: Vector) -> int:
-        draw, rooted = design.draw, design.draw.scratch[0, : design.p]
-        right, left = sides(design, precision)
+    def triangular(design: DesignMatrix, request: int, panel: Panel, x: Vector, out: Vector) -> int:
+        draw, (right, left), scratch = (
+            design.draw,
+            sides(design, precision),
+            scratch_of(design.draw),
+        )
+        rooted = scratch.rooted[: right.size]
         if request == Request.DRAW.value:
-            draw.revealed[0], draw.revealed[1] = 0, 1
-            draw_normals(draw, left.images[0], design.p)
-        elif not is_transposed(request):
-            apply_root(design.metric, True, x, rooted, draw.scratch[1])
+            draw.state[0].right, draw.state[0].left = 0, 1
+            draw_normals(draw, left.images[0], right.size)
+        elif request == Request.MULTIPLY.value:
+            apply_root(design.covariance, True, x, rooted, scratch.spare)
             _multiply(draw, right, left, rooted, out)
         else:
-            weights = draw.scratch[1, : left.known]
+            weights = scratch.coordinates[: left.known]
             norm = load_unit(weights, x[: left.known]) * math.sqrt(x.size / design.n)
             sum_rows(draw, left.images[: left.known], weights, norm, rooted)
-            apply_root(design.metric, False, rooted, out, draw.scratch[1])
+            apply_root(design.covariance, False, rooted, out, scratch.spare)
         return 0
 
     return PRODUCTS.variant(triangular, precision.__name__)
@@ -71,11 +75,11 @@ def _products(precision: Any) -> Routine:
 TRIANGULAR = {"float32": _products(np.float32), "float64": _products(np.float64)}
 
 
-@lean
-def turn_back(draw: Draw, right: Side, left: Side, noise: Vector) -> None:
+@helper
+def rotate_back(draw: Draw, right: Side, left: Side) -> None:
     """Draw the axes as rows of U, the first along the noise, and fill A: Z is then plainly lazy."""
-    weights, moves = draw.scratch[1], draw.scratch[2]
-    load_unit(left.basis[0], noise)
+    _, weights, moves, _ = scratch_of(draw)
+    load_unit(left.basis[0], draw.noise)
     for k in range(1, left.known):
         axis, length = left.basis[k], 0.0
         while length == 0:

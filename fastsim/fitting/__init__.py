@@ -1,1 +1,1 @@
-"""`fit` on a caller's own arrays: its checks, its shortcuts and its ladder of solvers."""
+"""`fit` on a caller's own arrays: its arguments, and the smaller problems that stand in for them."""

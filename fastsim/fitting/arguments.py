@@ -1,5 +1,6 @@
 """Checking what a caller passes to `fit`."""
 
+import dataclasses
 import math
 from functools import lru_cache
 from numbers import Real
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
+from fastsim.fitting.arrays import Objective
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss, Squared
 from fastsim.losses.checks import check_loss
@@ -17,12 +19,50 @@ _FLOAT = np.dtype(float)
 
 
 @lru_cache(maxsize=256, typed=True)
-def checked_model(
-    loss: Loss | None, penalty: Penalty | None, lam: float | None
-) -> tuple[Loss, Shrinkage]:
+def checked_objective(
+    loss: Loss | None, penalty: Penalty | None, lam: float | None, intercept: bool
+) -> Objective:
+    """What the arguments ask to minimise."""
     loss = Squared() if loss is None else loss
     check_loss(loss)
-    return loss, _checked_shrinkage(penalty, lam)
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept = {intercept!r} is not allowed; it must be True or False")
+    return Objective(loss, _checked_shrinkage(penalty, lam), bool(intercept))
+
+
+def with_weights(
+    objective: Objective, penalty: Penalty | None, given: ArrayLike, p: int
+) -> Objective:
+    """The objective with a weight on each coefficient's penalty."""
+    if penalty is None:
+        raise InputError("penalty_weights needs a penalty, such as penalty=fastsim.Lasso()")
+    weights, size = as_vector("penalty_weights", given, p, "column"), objective.shrinkage.group_size
+    require_finite("penalty_weights", weights)
+    if (negative := np.flatnonzero(weights < 0)).size:
+        place = negative[0]
+        raise InputError(f"penalty_weights[{place}] is {weights[place]:g}; none may be below 0")
+    if (odd := np.flatnonzero(weights != weights[np.arange(p) // size * size])).size:
+        raise InputError(
+            f"penalty_weights[{odd[0]}] differs from the first in its group of {size}; the group "
+            "lasso gives each group one weight"
+        )
+    if objective.shrinkage.is_absent or not weights.any():
+        return Objective(objective.loss, Shrinkage(0.0, 0.0), objective.intercept)
+    return dataclasses.replace(objective, weights=np.append(weights, [0.0] * objective.intercept))
+
+
+def require_unique(objective: Objective, n: int, p: int) -> None:
+    """Refuse more free coefficients than rows, unless the least-norm rule settles them."""
+    if objective.shrinkage.is_absent:
+        if p > n and not objective.loss.quadratic:
+            raise InputError(
+                f"the {objective.loss.name} loss has no unique fit with {p} coefficients, {n} rows "
+                "and no penalty; add a penalty with lam above 0"
+            )
+    elif objective.weights is not None and (free := np.sum(objective.weights == 0)) > n:
+        raise InputError(
+            f"{free} coefficients are free of the penalty, and {n} rows cannot fix them"
+        )
 
 
 def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:

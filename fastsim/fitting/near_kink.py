@@ -1,19 +1,20 @@
 """Shrinking a problem with far more rows than columns to the rows that decide its fit."""
 
+import dataclasses
+
 import numpy as np
 
-from fastsim.fitting.ladder import ROUGH, Fit, climb, fit_sample
-from fastsim.fitting.on_arrays import FULL, Accuracy
+from fastsim.fitting.arrays import FULL, Accuracy, Objective, Solution, solve_arrays
 from fastsim.jit.vectors import Table, Vector
-from fastsim.losses import Loss
-from fastsim.penalties import Shrinkage
 
+# A sample's fit is further than this from the whole's, however well it is solved.
+ROUGH = Accuracy(tol=1e-2, gap=1e-3, steps=50)
 # Many ties can stall the reduced fit, when the whole one would be quick.
 FINAL = FULL._replace(steps=ROUGH.steps)
 
 
 @np.errstate(all="ignore")
-def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit | None:
+def near_kink(X: Table, y: Vector, objective: Objective) -> Solution | None:
     """Fit a loss that is linear on each side of its kink, from the rows that end up near it.
 
     A sample's fit shows which rows are surely above and which below. Together they act as one row,
@@ -21,7 +22,10 @@ def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit 
     """
     n, p = X.shape
     sample = round(1.15 * (p * n * n) ** (1 / 3))
-    if 4 * sample > n or not (fit := fit_sample(X, y, loss, shrinkage, sample)).converged:
+    if 4 * sample > n:
+        return None
+    fit = solve_arrays(X[:: n // sample], y[:: n // sample].copy(), objective, "auto", ROUGH)
+    if fit.status:
         return None
     residual, suspects, iterations = y - X @ fit.coef, np.zeros(n, bool), fit.iterations
     # Some rows nearly always cross in the first round, so it serves only to place the second.
@@ -29,8 +33,8 @@ def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit 
     while kept < n // 2:
         distance = np.abs(residual)
         near = suspects | (distance <= np.partition(distance, kept)[kept])
-        fit = _fit_rows(X, y, loss, shrinkage, near, residual > 0, accuracy)
-        if not fit.converged:
+        fit = _fit_rows(X, y, objective, near, residual > 0, accuracy)
+        if fit.status:
             return None
         latest, iterations = y - X @ fit.coef, iterations + fit.iterations
         crossed = ~near & (latest * residual < 0)
@@ -45,18 +49,18 @@ def fit_near_kink(X: Table, y: Vector, loss: Loss, shrinkage: Shrinkage) -> Fit 
 
 
 def _fit_rows(
-    X: Table,
-    y: Vector,
-    loss: Loss,
-    shrinkage: Shrinkage,
-    near: Vector,
-    above: Vector,
-    accuracy: Accuracy,
-) -> Fit:
+    X: Table, y: Vector, objective: Objective, near: Vector, above: Vector, accuracy: Accuracy
+) -> Solution:
     """Fit the `near` rows, and one more whose loss is that of all the rest on their given sides."""
-    weights = np.where(above, 1.0, loss.score(-1.0) / loss.score(1.0)) * ~near
-    rows, response = np.vstack([X[near], weights @ X]), np.append(y[near], weights @ y)
+    loss, shrinkage = objective.loss, objective.shrinkage
+    scores = np.where(above, 1.0, loss.score(-1.0) / loss.score(1.0)) * ~near
+    rows, response = np.vstack([X[near], scores @ X]), np.append(y[near], scores @ y)
     excess = len(y) / len(rows)  # the factor by which the mean loss of these rows is too large
     scaled = shrinkage._replace(l1=excess * shrinkage.l1, l2=excess * shrinkage.l2)
-    fit = climb(rows, response, loss, scaled, accuracy=accuracy)
-    return fit._replace(objective=fit.objective / excess)
+    fit = solve_arrays(
+        rows, response, dataclasses.replace(objective, shrinkage=scaled), "auto", accuracy
+    )
+    if fit.scores.size:
+        scores *= fit.scores[-1]
+        scores[near] = fit.scores[:-1]
+    return fit._replace(scores=scores) if fit.scores.size else fit

@@ -18,7 +18,7 @@ import platformdirs
 
 PACKAGE = Path(__file__).parent.parent
 # Kernels take code or constants from these without their importing the compiler.
-_COMPILED_IN = {"jit", "losses", "penalties", "solvers", "status"}
+_COMPILED_IN = {"jit", "losses", "penalties", "metrics", "solve", "status"}
 _redirecting = threading.RLock()
 
 

@@ -36,7 +36,7 @@ def kernel(function: Function) -> Function:
     return _entry_point(function, OPTIONS)
 
 
-def lean_kernel(function: Function) -> Function:
+def in_place_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so may pass its arrays to routines."""
     return _entry_point(function, NO_ALLOCATION)
 
@@ -47,18 +47,18 @@ def _entry_point(function: Function, options: dict[str, Any]) -> Function:
         return cast(Function, compile_(function))
 
 
-def lean(function: Function) -> Function:
-    """A helper that allocates nothing."""
+def helper(function: Function) -> Function:
+    """A function that is compiled into its callers, and allocates nothing."""
     return cast(Function, register_jitable(**NO_ALLOCATION)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A lean helper that is always inlined, so that a loop which calls it can vectorise."""
+    """A helper that is always inlined, so that a loop which calls it can vectorise."""
     return cast(Function, register_jitable(**INLINED)(function))
 
 
 def ordered(function: Function) -> Function:
-    """A small lean helper, always inlined, whose arithmetic keeps the order written."""
+    """A small helper, always inlined, whose arithmetic keeps the order written."""
     return cast(Function, register_jitable(**IN_ORDER)(function))
 
 
@@ -101,6 +101,10 @@ class Interface:
     def routine(self, function: Callable[..., Any]) -> Routine:
         """Decorator for a function that implements the interface."""
         return Routine(function, self.signature, "routines")
+
+    def long_routine(self, function: Callable[..., Any]) -> Routine:
+        """The same, for one whose steps are too long to gain from having every helper inlined."""
+        return Routine(function, self.signature, "routines", flat=False)
 
     def variant(self, closure: Callable[..., Any], name: str, flat: bool = True) -> Routine:
         """One of several routines that a factory makes from the same source."""

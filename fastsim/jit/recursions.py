@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from fastsim.jit.compiler import lean
+from fastsim.jit.compiler import helper
 from fastsim.jit.simd import fma, load, shuffler, splat, store
 from fastsim.jit.vectors import Vector
 
@@ -19,7 +19,7 @@ def _discounter(name: str, step: int) -> Callable[[Vector, float, float, Vector]
     first_alone = shuffler([k if k == order[0] else _LANES for k in range(_LANES)])
     last_in_all = shuffler([order[-1]] * _LANES)
 
-    @lean
+    @helper
     def within(sums: Vector, x: Vector, pole: float) -> Vector:
         sums = fma(by_one(sums), splat(x, pole), sums)
         sums = fma(by_two(sums), splat(x, pole**2), sums)
@@ -40,7 +40,7 @@ def _discounter(name: str, step: int) -> Callable[[Vector, float, float, Vector]
 
     # Numba names symbols after the function, and equal names from its cache would collide.
     discount.__qualname__, within.__qualname__ = name, f"{name}_within"
-    return lean(discount)
+    return helper(discount)
 
 
 discount_forwards = _discounter("discount_forwards", 1)

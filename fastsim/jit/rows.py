@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fastsim.jit.compiler import lean, ordered
+from fastsim.jit.compiler import helper, ordered
 from fastsim.jit.simd import fma, lanes, load, prefer_whole_registers, splat, store, totals
 from fastsim.jit.vectors import Table, Vector, dot
 
@@ -72,35 +72,28 @@ def _add_four(four: Four, weights: Vector, first: int, stop: int, out: Vector) -
         store(out, i, fma(load(d, i), weight_d, fma(load(c, i), weight_c, part)))
 
 
-@lean
+@helper
 def row_dots(rows: Table, x: Vector, out: Vector) -> None:
     """out = rows·x."""
     for j in range(0, len(rows), 4):
         out[j], out[j + 1], out[j + 2], out[j + 3] = _dot_four(_next_four(rows, j, len(rows)), x)
 
 
-@lean
+@helper
 def add_rows(rows: Table, weights: Vector, out: Vector) -> None:
     """out += rowsᵀ·weights."""
     for j in range(0, len(rows), 4):
         _add_four(_next_four(rows, j, len(rows)), weights, j, len(rows), out)
 
 
-@lean
-def listed_dots(rows: Table, listed: Vector, x: Vector, out: Vector) -> None:
-    """out = rows[listed]·x."""
-    for j in range(0, listed.size, 4):
-        out[j], out[j + 1], out[j + 2], out[j + 3] = _dot_four(_listed_four(rows, listed, j), x)
-
-
-@lean
+@helper
 def add_listed(rows: Table, listed: Vector, weights: Vector, out: Vector) -> None:
     """out += rows[listed]ᵀ·weights."""
     for j in range(0, listed.size, 4):
         _add_four(_listed_four(rows, listed, j), weights, j, listed.size, out)
 
 
-@lean
+@helper
 def constrain(rows: Table, targets: Vector, x: Vector) -> None:
     """Move x along orthonormal rows until rows·x = targets, leaving the moves in `targets`.
 
@@ -114,7 +107,7 @@ def constrain(rows: Table, targets: Vector, x: Vector) -> None:
         _add_four(four, targets, j, len(rows), x)
 
 
-@lean
+@helper
 def load_unit(out: Vector, x: Vector) -> float:
     """Copy x/‖x‖ into a padded vector, so that float32 holds it at any scale; return ‖x‖."""
     prefer_whole_registers()
@@ -128,7 +121,7 @@ def load_unit(out: Vector, x: Vector) -> float:
     return norm
 
 
-@lean
+@helper
 def rescale(x: Vector, factor: float) -> None:
     """x *= factor, for a padded vector."""
     weight, zero = splat(x, factor), splat(x, 0.0)
@@ -136,7 +129,7 @@ def rescale(x: Vector, factor: float) -> None:
         store(x, i, fma(load(x, i), weight, zero))
 
 
-@lean
+@helper
 def squared_length(x: Vector) -> float:
     """xᵀx, for a padded vector."""
     return _dot_four((x, x, x, x), x)[0]

@@ -14,6 +14,20 @@ def _data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return builder.bitcast(context.make_array(array_type)(context, builder, array).data, _BYTES)
 
 
+def _array_at(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
+    entry = context.get_data_type(array_type.dtype)
+    itemsize = context.get_constant(types.intp, context.get_abi_sizeof(entry))
+    strides = [itemsize]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
+    out = context.make_array(array_type)(context, builder)
+    data = builder.bitcast(data, out.data.type)
+    context.populate_array(
+        out, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
+    )
+    return out._getvalue()
+
+
 @intrinsic
 def view(typing_context: Any, array: Any, shape: Any, dtype: Any) -> Any:
     """The memory at the start of an array, as a C-ordered array of this shape and type."""
@@ -22,18 +36,30 @@ def view(typing_context: Any, array: Any, shape: Any, dtype: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = cgutils.unpack_tuple(builder, values[1]) if sizes is shape else [values[1]]
-        itemsize = context.get_constant(types.intp, result.dtype.bitwidth // 8)
-        strides = [itemsize]
-        for size in given[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], size))
-        out = context.make_array(result)(context, builder)
-        data = builder.bitcast(_data(context, builder, array, values[0]), out.data.type)
-        context.populate_array(
-            out, data=data, shape=given, strides=strides, itemsize=itemsize, meminfo=None
-        )
-        return out._getvalue()
+        return _array_at(context, builder, result, _data(context, builder, array, values[0]), given)
 
     return result(array, shape, dtype), generate
+
+
+def row_namer(names: Any) -> Any:
+    """A function of a table and a size, which gives its rows the `names` of a NamedTuple class."""
+
+    @intrinsic
+    def name_rows(typing_context: Any, table: Any, size: Any) -> Any:
+        row = types.Array(table.dtype, 1, "C")
+        result = types.NamedUniTuple(row, len(names._fields), names)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            whole = context.make_array(table)(context, builder, values[0])
+            rows, start = [], whole.data
+            for _ in names._fields:
+                rows.append(_array_at(context, builder, row, start, [values[1]]))
+                start = builder.gep(start, [builder.extract_value(whole.shape, 1)])
+            return context.make_tuple(builder, result, rows)
+
+        return result(table, types.intp), generate
+
+    return name_rows
 
 
 @intrinsic

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastsim.jit.compiler import lean
+from fastsim.jit.compiler import helper
 from fastsim.jit.simd import prefer_whole_registers
 
 Vector = NDArray[Any]
@@ -28,13 +28,18 @@ def aligned(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDAr
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-@lean
+def record_dtype(**fields: Any) -> np.dtype:
+    """The type of a record with named fields, which compiled code can update in place."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+@helper
 def padded(size: int) -> int:
     """The size rounded up to whole SIMD registers."""
     return (size + LANES - 1) // LANES * LANES
 
 
-@lean
+@helper
 def dot(x: Vector, y: Vector) -> float:
     """xᵀy."""
     prefer_whole_registers()
@@ -44,14 +49,41 @@ def dot(x: Vector, y: Vector) -> float:
     return total
 
 
-@lean
+@helper
+def weighted_squares(x: Vector, weights: Vector) -> float:
+    """Σ weightᵢ·xᵢ², over as many entries as there are weights."""
+    prefer_whole_registers()
+    total = 0.0
+    for i in range(weights.size):
+        total += weights[i] * x[i] * x[i]
+    return total
+
+
+@helper
+def multiply_each(out: Vector, factors: Vector, x: Vector) -> None:
+    """outᵢ = factorᵢ·xᵢ."""
+    prefer_whole_registers()
+    for i in range(out.size):
+        out[i] = factors[i] * x[i]
+
+
+@helper
+def sum_of(x: Vector) -> float:
+    """Σx."""
+    total = 0.0
+    for i in range(x.size):
+        total += x[i]
+    return total
+
+
+@helper
 def fill(out: Vector, value: float) -> None:
     """out = value."""
     for i in range(out.size):
         out[i] = value
 
 
-@lean
+@helper
 def assign(out: Vector, factor: float, x: Vector) -> None:
     """out = factor·x."""
     prefer_whole_registers()
@@ -59,7 +91,7 @@ def assign(out: Vector, factor: float, x: Vector) -> None:
         out[i] = factor * x[i]
 
 
-@lean
+@helper
 def add(out: Vector, factor: float, x: Vector) -> None:
     """out += factor·x."""
     prefer_whole_registers()
@@ -67,7 +99,7 @@ def add(out: Vector, factor: float, x: Vector) -> None:
         out[i] += factor * x[i]
 
 
-@lean
+@helper
 def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
     """out = a·x + b·y."""
     prefer_whole_registers()
@@ -75,7 +107,7 @@ def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
         out[i] = a * x[i] + b * y[i]
 
 
-@lean
+@helper
 def extremes(x: Vector) -> tuple[float, float]:
     """The least and the largest entry."""
     least = most = x[0]
@@ -84,7 +116,7 @@ def extremes(x: Vector) -> tuple[float, float]:
     return least, most
 
 
-@lean
+@helper
 def level_exceeded_by(x: Vector, count: int) -> float:
     """A positive level that at most `count` of the |x| exceed, within 5% of the least such."""
     low, high = 1e-150, 1e150
@@ -94,7 +126,7 @@ def level_exceeded_by(x: Vector, count: int) -> float:
     return high
 
 
-@lean
+@helper
 def count_above(x: Vector, level: float) -> int:
     """How many of the |x| exceed the level."""
     count = 0
@@ -103,7 +135,7 @@ def count_above(x: Vector, level: float) -> int:
     return count
 
 
-@lean
+@helper
 def typical_size(x: Vector) -> float:
     """Roughly the median of the non-zero |x|, which no outlier can move."""
     return level_exceeded_by(x, count_above(x, 0.0) // 2)

@@ -13,17 +13,18 @@ from fastsim.jit.compiler import (
     VECTOR,
     Interface,
     Routine,
-    lean,
-    lean_kernel,
+    helper,
+    in_place_kernel,
     record_type,
 )
+from fastsim.jit.system import view
 from fastsim.jit.vectors import Vector
 from fastsim.losses.base import Loss
 from fastsim.losses.binding import loss_type
 from fastsim.losses.loops import Loop, Sums, run_loop
-from fastsim.losses.squared import Squared
 
-_ARGUMENTS = (types.int64, VECTOR, types.float64, VECTOR, VECTOR)
+MASK = types.boolean[::1]
+_ARGUMENTS = (types.int64, MASK, VECTOR, types.float64, VECTOR, VECTOR)
 _LOOP = Interface(types.UniTuple(types.float64, 2), types.voidptr, *_ARGUMENTS)
 _call = _LOOP.call
 _PROBES = np.outer([-1, 1], np.geomspace(1e-3, 1e4, 22)).ravel()
@@ -57,10 +58,7 @@ def compile_loss(loss: Loss) -> CompiledLoss:
 
 def _check_current(loss: Loss, compiled: CompiledLoss) -> None:
     """Numba freezes the globals and constants that a method reads when it compiles the class."""
-    scores, unused = np.empty((2, _PROBES.size))
-    _apply(
-        compiled.routine, compiled.parameters, Loop.DERIVATIVES.value, _PROBES, 0.0, scores, unused
-    )
+    scores = _run(compiled, Loop.DERIVATIVES, _PROBES, 0.0)[0]
     if not np.allclose(scores, list(map(loss.score, _PROBES.tolist())), rtol=1e-9, atol=1e-13):
         raise InputError(
             f"the loss {type(loss).__name__} reads a value that has changed since it was compiled; "
@@ -78,28 +76,50 @@ def _bound(loss: Loss) -> CompiledLoss:
             f"math and NumPy functions of one number, and each other. Numba says: {error}"
         ) from error
     parameters = np.array(list(loss.parameters.values()), dtype=float)
-    return CompiledLoss(address, parameters, bool(loss.kinked), type(loss) is Squared)
+    return CompiledLoss(address, parameters, bool(loss.kinked), loss.quadratic)
 
 
-@lean
+@helper
 def apply(
-    loss: CompiledLoss, loop: Loop, points: Vector, step: float, first: Vector, second: Vector
+    loss: CompiledLoss,
+    loop: Loop,
+    kept: Vector,
+    points: Vector,
+    step: float,
+    first: Vector,
+    second: Vector,
 ) -> Sums:
     """Run one of the loss's loops."""
-    return _call(loss.routine, (loss.parameters.ctypes, loop.value, points, step, first, second))
+    arguments = (loss.parameters.ctypes, loop.value, kept, points, step, first, second)
+    return _call(loss.routine, arguments)
 
 
-@lean_kernel
+@helper
+def score_at(loss: CompiledLoss, residual: float) -> float:
+    """L′ at one residual."""
+    unused = loss.parameters
+    return apply(loss, Loop.AT, view(unused, 0, np.bool_), unused, residual, unused, unused)[0]
+
+
+@in_place_kernel
 def _apply(
     routine: int,
     parameters: Vector,
     loop: int,
+    kept: Vector,
     points: Vector,
     step: float,
     first: Vector,
     second: Vector,
 ) -> None:
-    _call(routine, (parameters.ctypes, loop, points, step, first, second))
+    _call(routine, (parameters.ctypes, loop, kept, points, step, first, second))
+
+
+def _run(loss: CompiledLoss, loop: Loop, points: ArrayLike, step: float) -> tuple[Vector, Vector]:
+    flat = np.array(points, dtype=float, order="C").reshape(-1)
+    kept, first, second = np.ones(flat.size, bool), np.empty_like(flat), np.empty_like(flat)
+    _apply(loss.routine, loss.parameters, loop.value, kept, flat, float(step), first, second)
+    return first.reshape(np.shape(points)), second.reshape(np.shape(points))
 
 
 class VectorisedLoss:
@@ -110,29 +130,23 @@ class VectorisedLoss:
 
     def value(self, residuals: ArrayLike) -> Vector:
         """L."""
-        return self._run(Loop.VALUE, residuals, 0.0)[0]
+        return _run(self._loss, Loop.VALUE, residuals, 0.0)[0]
 
     def score(self, residuals: ArrayLike) -> Vector:
         """L′."""
-        return self._run(Loop.DERIVATIVES, residuals, 0.0)[0]
+        return _run(self._loss, Loop.DERIVATIVES, residuals, 0.0)[0]
 
     def curvature(self, residuals: ArrayLike) -> Vector:
         """L″."""
-        return self._run(Loop.DERIVATIVES, residuals, 0.0)[1]
+        return _run(self._loss, Loop.DERIVATIVES, residuals, 0.0)[1]
 
     def prox(self, points: ArrayLike, step: float) -> Vector:
         """The prox of step·L."""
-        return self._run(Loop.PROX, points, step)[0]
+        return _run(self._loss, Loop.PROX, points, step)[0]
 
     def envelope(self, points: ArrayLike, step: float) -> tuple[Vector, Vector]:
         """ψ(z) = (z − prox(z))/step, and ψ′(z)."""
-        return self._run(Loop.ENVELOPE, points, step)
-
-    def _run(self, loop: Loop, points: ArrayLike, step: float) -> tuple[Vector, Vector]:
-        flat = np.array(points, dtype=float, order="C").reshape(-1)
-        first, second = np.empty_like(flat), np.empty_like(flat)
-        _apply(*self._loss[:2], loop.value, flat, float(step), first, second)
-        return first.reshape(np.shape(points)), second.reshape(np.shape(points))
+        return _run(self._loss, Loop.ENVELOPE, points, step)
 
 
 vectorised = VectorisedLoss

@@ -3,7 +3,7 @@
 import math
 from enum import IntEnum
 
-from fastsim.jit.compiler import lean, ordered
+from fastsim.jit.compiler import helper, ordered
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Vector
 from fastsim.losses.base import Loss
@@ -12,7 +12,10 @@ Sums = tuple[float, float]
 
 
 class Loop(IntEnum):
-    """Each reads `points` and one number, `step`, and fills or reads two more vectors."""
+    """Each reads `points` and one number, `step`, and fills or reads two more vectors.
+
+    A row that is not `kept` has no loss. `AT` reads no vector, and returns L′ at `step`.
+    """
 
     VALUE = 0
     PROX = 1
@@ -21,27 +24,35 @@ class Loop(IntEnum):
     ALONG = 4
     SMOOTHED = 5
     RESCORE = 6
+    AT = 7
 
 
 def run_loop(
-    loss: Loss, loop: int, points: Vector, step: float, first: Vector, second: Vector
+    loss: Loss, loop: int, kept: Vector, points: Vector, step: float, first: Vector, second: Vector
 ) -> Sums:
     """Run one loop; compiled once for each loss class."""
     if loop == Loop.DERIVATIVES.value:
-        return _derivatives(loss, points, step, first, second)
+        return _derivatives(loss, kept, points, step, first, second)
     if loop == Loop.RESCORE.value:
-        return _rescore(loss, points, first, second)
+        return _rescore(loss, kept, points, first, second)
     if loop == Loop.ALONG.value:
-        return _along(loss, points, step, first)
+        return _along(loss, kept, points, step, first)
     if loop == Loop.ENVELOPE.value:
-        return _envelope(loss, points, step, first, second)
+        return _envelope(loss, kept, points, step, first, second)
     if loop == Loop.SMOOTHED.value:
-        return _smoothed(loss, points, step, first, second)
+        return _smoothed(loss, kept, points, step, first, second)
+    if loop == Loop.AT.value:
+        return float(loss.score(step)), 0.0
     total = 0.0
     for i in range(points.size):
         first[i] = loss.value(points[i]) if loop == Loop.VALUE.value else loss.prox(points[i], step)
-        total += first[i]
+        total += first[i] if kept[i] else 0.0
     return total, 0.0
+
+
+@ordered
+def _if_kept(kept: bool, value: float) -> float:
+    return value if kept else 0.0
 
 
 @ordered
@@ -51,50 +62,55 @@ def _envelope_slope(bend: float, step: float) -> float:
     return 0.0 if bend == 0 else unit if bend == 1 else bend / (1 + step * bend)
 
 
-@lean
-def _derivatives(loss: Loss, points: Vector, step: float, score: Vector, curvature: Vector) -> Sums:
+@helper
+def _derivatives(
+    loss: Loss, kept: Vector, points: Vector, step: float, score: Vector, curvature: Vector
+) -> Sums:
     """Fill L′ and L″; sum the envelope's slope, and its square."""
     prefer_whole_registers()
     total = squares = 0.0
     for i in range(points.size):
         point = points[i]
-        score[i] = loss.score(point)
-        curvature[i] = bend = loss.curvature(point)
+        score[i] = _if_kept(kept[i], loss.score(point))
+        curvature[i] = bend = _if_kept(kept[i], loss.curvature(point))
         slope = _envelope_slope(bend, step)
         total += slope
         squares += slope * slope
     return total, squares
 
 
-@lean
-def _rescore(loss: Loss, points: Vector, score: Vector, change: Vector) -> Sums:
+@helper
+def _rescore(loss: Loss, kept: Vector, points: Vector, score: Vector, change: Vector) -> Sums:
     """Bring L′ up to date and fill its change; sum that change's square, and L″."""
     prefer_whole_registers()
     squares = total = 0.0
     for i in range(points.size):
         point = points[i]
-        latest = loss.score(point)
+        latest = _if_kept(kept[i], loss.score(point))
         change[i] = difference = latest - score[i]
         score[i] = latest
         squares += difference * difference
-        total += loss.curvature(point)
+        total += _if_kept(kept[i], loss.curvature(point))
     return squares, total
 
 
-@lean
-def _along(loss: Loss, points: Vector, step: float, direction: Vector) -> Sums:
+@helper
+def _along(loss: Loss, kept: Vector, points: Vector, step: float, direction: Vector) -> Sums:
     """The first two derivatives in `step` of Σ L(points − step·direction)."""
     prefer_whole_registers()
     slope = bend = 0.0
     for i in range(points.size):
-        moved = points[i] - step * direction[i]
-        slope -= loss.score(moved) * direction[i]
-        bend += loss.curvature(moved) * direction[i] * direction[i]
+        rate = _if_kept(kept[i], direction[i])
+        moved = points[i] - step * rate
+        slope -= loss.score(moved) * rate
+        bend += loss.curvature(moved) * rate * rate
     return slope, bend
 
 
-@lean
-def _envelope(loss: Loss, points: Vector, step: float, score: Vector, slope: Vector) -> Sums:
+@helper
+def _envelope(
+    loss: Loss, kept: Vector, points: Vector, step: float, score: Vector, slope: Vector
+) -> Sums:
     """Fill ψ(z) = (z − prox(z))/step and ψ′(z); sum ψ′ and its square."""
     prefer_whole_registers()
     total = squares = 0.0
@@ -105,23 +121,25 @@ def _envelope(loss: Loss, points: Vector, step: float, score: Vector, slope: Vec
         bend = loss.curvature(nearest)
         # ψ is also L′(prox), which keeps its digits when the prox barely moves the point.
         far = 2 * abs(nearest) >= abs(point)
-        score[i] = loss.score(nearest) if far else (point - nearest) * rate
-        slope[i] = value = rate if nearest == 0 and bend == 0 else _envelope_slope(bend, step)
+        score[i] = _if_kept(kept[i], loss.score(nearest) if far else (point - nearest) * rate)
+        value = rate if nearest == 0 and bend == 0 else _envelope_slope(bend, step)
+        slope[i] = value = _if_kept(kept[i], value)
         total += value
         squares += value * value
     return total, squares
 
 
-@lean
-def _smoothed(loss: Loss, points: Vector, width: float, score: Vector, bend: Vector) -> Sums:
+@helper
+def _smoothed(
+    loss: Loss, kept: Vector, points: Vector, width: float, score: Vector, bend: Vector
+) -> Sums:
     """Fill a smooth score that tends to L′ as the width shrinks.
 
     A log barrier splits the point into z⁺ − z⁻, with z⁺ + z⁻ = radius = width + √(point² + width²).
-    The score is the mean of L′(z⁺) and L′(−z⁻), weighted by those parts. `bend` gets the share of
-    its slope that comes from L″; the rest comes from the corner, in proportion to half the jump
-    between the two, which is stored after the first `points.size` entries of `bend` and summed.
+    The score is the mean of L′(z⁺) and L′(−z⁻), weighted by those parts. Its slope comes partly
+    from L″, and partly from the corner, in proportion to half the jump between the two. `bend`
+    comes in as that proportion and goes out as the slope. The half jumps are summed.
     """
-    jump = bend[points.size :]
     total = 0.0
     for i in range(points.size):
         point = points[i]
@@ -131,9 +149,9 @@ def _smoothed(loss: Loss, points: Vector, width: float, score: Vector, bend: Vec
         above, below = (larger, smaller) if point > 0 else (smaller, larger)
         upper, lower = loss.score(above), loss.score(-below)
         scale = 1 / (root + width)
-        score[i] = (upper * above + lower * below) * scale
+        score[i] = _if_kept(kept[i], (upper * above + lower * below) * scale)
         curved = loss.curvature(above) * above * above + loss.curvature(-below) * below * below
-        bend[i] = curved * scale * scale
-        jump[i] = (upper - lower) / 2
-        total += jump[i]
+        jump = (upper - lower) / 2
+        bend[i] = _if_kept(kept[i], curved * scale * scale + jump * bend[i])
+        total += _if_kept(kept[i], jump)
     return total, 0.0

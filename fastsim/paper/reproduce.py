@@ -8,14 +8,13 @@ from fastsim.analysis.tables import Row, write_csv
 from fastsim.files import make_directory
 from fastsim.paper.comparison import compare_with_paper
 from fastsim.paper.drawing import draw, drawing_process
-from fastsim.paper.excerpt import copy_fits
 from fastsim.paper.sweep import FORMULAS, Sweep
 from fastsim.study import Study
 from fastsim.theory.printed import ridge_as_printed
 
 STUDIES = Path(__file__).with_name("studies")
 
-# Figure 4 holds all of figure 1's fits. The figure that is quickest to draw comes last.
+# The figure that is quickest to draw comes last.
 _ORDER = ("figure4", "figure1", "figure3", "figure2")
 
 
@@ -43,11 +42,8 @@ def reproduce(
 
 
 def _sweep(name: str, study: Study, directory: Path, threads: int | None) -> Sweep:
-    path, copied = directory / f"{name}.h5", name == "figure1"
-    print(f"{name}: {', '.join(study.estimators)}{', from figure4' * copied}", file=sys.stderr)
-    if copied:
-        copy_fits(study, api.load(directory / "figure4.h5").store, path)
-    rows = api.run(study, path, threads=threads, progress=not copied).summary_rows("risk")
+    print(f"{name}: {', '.join(study.estimators)}", file=sys.stderr)
+    rows = api.run(study, directory / f"{name}.h5", threads=threads).summary_rows("risk")
     if name == "figure3":
         for row, cell in zip(rows, study.cells, strict=True):
             row[FORMULAS["as printed"]] = ridge_as_printed(cell) / cell.p

@@ -16,6 +16,21 @@ class Shrinkage(NamedTuple):
     l2: float
     group_size: int = 1
 
+    @property
+    def selects(self) -> bool:
+        """Whether it has corners, and so sets coefficients to zero."""
+        return self.l1 > 0
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether it has a ridge term."""
+        return self.l2 > 0
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether there is no penalty at all."""
+        return self.l1 == self.l2 == 0
+
 
 @dataclass(frozen=True)
 class Penalty:

@@ -2,14 +2,14 @@
 
 import math
 
-from fastsim.jit.compiler import lean
+from fastsim.jit.compiler import helper
 from fastsim.jit.elementary import log64
 from fastsim.jit.vectors import Vector
 from fastsim.sampling.noise import gaussian
 from fastsim.sampling.streams import next_words, uniform, word
 
 
-@lean
+@helper
 def sample_chi(stream: Vector, dimension: int) -> float:
     """By Marsaglia and Tsang's rejection method for the gamma law, which is exact."""
     mode = dimension / 2 - 1 / 3

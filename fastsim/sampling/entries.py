@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba.core import types
 
-from fastsim.jit.compiler import Interface, lean, lean_kernel, ordered
+from fastsim.jit.compiler import Interface, helper, in_place_kernel, ordered
 from fastsim.jit.elementary import log32, sine_and_cosine32
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Vector, assign, padded
@@ -18,7 +18,7 @@ _SAMPLER = Interface(types.int64, STREAM, types.float64, types.float32[::1])
 sample_entries = _SAMPLER.call
 
 _single = np.float32
-_student_draws = lean(batched(student_t))
+_student_draws = helper(batched(student_t))
 
 
 @ordered
@@ -85,7 +85,7 @@ SAMPLERS = {
 }
 
 
-@lean_kernel
+@in_place_kernel
 def _draw(sampler: int, df: float, key: Key, replication: int, stream: Vector, out: Vector) -> None:
     streams.start(stream, key, replication)
     sample_entries(sampler, (stream, df, out))

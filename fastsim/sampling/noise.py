@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numba.core import types
 
-from fastsim.jit.compiler import VECTOR, Interface, lean, lean_kernel, ordered
+from fastsim.jit.compiler import VECTOR, Interface, helper, in_place_kernel, ordered
 from fastsim.jit.elementary import exp64, expm1_64, log64, sine_and_cosine64
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Table, Vector
@@ -121,7 +121,7 @@ def noise_source(law: "NoiseLaw", n: int, clip: float, seed: int) -> Source:
     return Source(_SAMPLERS[law.name].address, first, second, float(clip), *key)
 
 
-@lean
+@helper
 def sample_noise(source: Source, replication: int, stream: Vector, out: Vector) -> None:
     """A replication's unit-scale noise, clipped."""
     streams.start(stream, (source.key_high, source.key_low), replication)
@@ -130,7 +130,7 @@ def sample_noise(source: Source, replication: int, stream: Vector, out: Vector) 
         out[i] = min(max(out[i], -source.clip), source.clip)
 
 
-@lean_kernel
+@in_place_kernel
 def _draw(source: Source, start: int, step: int, stream: Vector, out: Table) -> None:
     for row in range(out.shape[0]):
         sample_noise(source, start + row * step, stream, out[row])

@@ -10,7 +10,7 @@ import json
 import numpy as np
 from numba.core import types
 
-from fastsim.jit.compiler import lean
+from fastsim.jit.compiler import helper
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Vector, aligned
@@ -38,7 +38,7 @@ def new_stream() -> Vector:
     return aligned(_STATE + BATCH, np.uint64)
 
 
-@lean
+@helper
 def _mix(word: np.uint64) -> np.uint64:
     """SplitMix64's finaliser, a bijection in which every input bit moves every output bit."""
     word = (word ^ (word >> _word(30))) * _word(0xBF58476D1CE4E5B9)
@@ -46,7 +46,7 @@ def _mix(word: np.uint64) -> np.uint64:
     return word ^ (word >> _word(31))
 
 
-@lean
+@helper
 def start(stream: Vector, key: Key, replication: int) -> None:
     """Seed the stream. The state is a hash, so the generators need no warming up."""
     prefer_whole_registers()
@@ -58,7 +58,7 @@ def start(stream: Vector, key: Key, replication: int) -> None:
         stream[3 * GENERATORS + i] = 1
 
 
-@lean
+@helper
 def next_words(stream: Vector, count: int) -> None:
     """Put at least `count` fresh words, at most `BATCH`, where `word` reads them."""
     prefer_whole_registers()
@@ -76,25 +76,25 @@ def next_words(stream: Vector, count: int) -> None:
             stream[3 * GENERATORS + i] = counter
 
 
-@lean
+@helper
 def word(stream: Vector, index: int) -> np.uint64:
     """One word of the latest batch."""
     return stream[_word(_STATE + index)]
 
 
-@lean
+@helper
 def half_word(stream: Vector, index: int) -> np.int32:
     """Half a word of the latest batch; a register holds as many of these as of float32."""
     return view(stream[_STATE:], 2 * BATCH, np.int32)[_word(index)]
 
 
-@lean
+@helper
 def uniform(bits: np.uint64) -> float:
     """A uniform on (0, 1] from a word's upper 63 bits, so that it resolves down to 2⁻⁶⁴."""
     return (np.int64(bits >> _word(1)) + 0.5) * 2.0**-63
 
 
-@lean
+@helper
 def sign(bits: np.uint64) -> float:
     """±1 from the bit that `uniform` leaves."""
     return 1.0 if bits & _word(1) else -1.0

@@ -4,70 +4,88 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from fastsim.simulate.routing import Route
-from fastsim.solvers.catalogue import is_linear_system
+from fastsim.solve import costs
+from fastsim.solve.catalogue import SOLVERS
+from fastsim.solve.policy import choose_solver
+from fastsim.solve.profile import Access, Profile
 from fastsim.study import Cell, Study
 
 SCALES = ("scale", "variance")
+# The share of its iterations that a fit still needs after a warm start.
+_WARM_SHARE = 0.8
+
+AccessOf = Callable[[int], Access | None]
 
 
 class Chain(NamedTuple):
-    """Cells, by index, that are fitted in this order on one X.
+    """Cells, by index, that one solver fits in this order on one X, in about so many `steps`.
 
     In a `linear` chain the error is a + scale·b, so two solves serve every cell. A chain with
-    `spaces` draws its fits from so many Krylov spaces, each of at most `depth` steps. In any other,
-    each fit starts from the one before.
+    `spaces` draws its fits from so many Krylov spaces, each of at most `depth` steps, which may need
+    products in `float64`. In any other, each fit starts from the one before.
     """
 
     cells: list[int]
-    linear: bool
+    solver: str
+    steps: float
+    seconds: float
+    linear: bool = False
     spaces: int = 0
     depth: int = 0
-
-    @property
-    def steps(self) -> int:
-        """The most that its spaces take in all."""
-        return self.spaces * self.depth
+    float64: bool = False
 
 
-def chains_of(study: Study, routes: Sequence[Route], indices: Iterable[int]) -> list[Chain]:
-    """Each of these cells in one chain."""
-    lines = _grouped(study.cells, routes, indices, _linear_axis)
-    chains = [Chain(members, True) for members in lines if len(members) > 1]
-    rest = sorted(members[0] for members in lines if len(members) == 1)
-    for members in _grouped(study.cells, routes, rest, _warm_axis):
-        # A path starts where the penalty is strongest and the fit simplest.
-        members.sort(key=lambda index: -study.cells[index].lam)
-        chains.append(Chain(members, False))
-    return chains
-
-
-def _grouped(
-    cells: Sequence[Cell],
-    routes: Sequence[Route],
+def chains_of(
+    study: Study,
+    profiles: Sequence[Profile],
     indices: Iterable[int],
-    axis_of: Callable[[Cell, Route], str | None],
-) -> list[list[int]]:
-    """The cells that share a route and differ only along their axis."""
-    groups: dict[Hashable, list[int]] = defaultdict(list)
-    for index in indices:
-        cell, route = cells[index], routes[index]
-        axis = axis_of(cell, route)
-        fixed = tuple(item for item in cell.point.items() if item[0] != axis)
-        groups[cell.estimator, route, fixed].append(index)
-    return list(groups.values())
+    access_of: AccessOf,
+    warm: bool,
+) -> list[Chain]:
+    """Each of these cells in one chain. Warm starts pay only among cells that share X anyway."""
+    cells, accesses = study.cells, {index: access_of(index) or Access("dense") for index in indices}
+    solvers = {
+        index: choose_solver(profiles[index], access, cells[index].solver, insist=True) or "irls"
+        for index, access in accesses.items()
+    }
+
+    def along(axis_of: Callable[[int], str | None], chosen: Iterable[int]) -> list[list[int]]:
+        """The cells that share a solver and differ only along their axis."""
+        lines: dict[Hashable, list[int]] = defaultdict(list)
+        for index in chosen:
+            fixed = tuple(item for item in cells[index].point.items() if item[0] != axis_of(index))
+            lines[cells[index].estimator, solvers[index], fixed].append(index)
+        return list(lines.values())
+
+    def chain(members: list[int], linear: bool) -> Chain:
+        first, solver = members[0], solvers[members[0]]
+        solved = [profiles[index] for index in (members[:2] if linear else members)]
+        if SOLVERS[solver].needs_matrix:
+            seconds = sum(costs.seconds(profile, accesses[first], solver) for profile in solved)
+            return Chain(members, solver, 0.0, seconds, linear)
+        first_steps, *later = (costs.iterations(profile, solver) for profile in solved)
+        steps = first_steps + (1.0 if linear else _WARM_SHARE) * sum(later)
+        access = accesses[first]._replace(sharers=accesses[first].sharers / len(members))
+        seconds = costs.first_order_seconds(solved[0], access, solver, steps)
+        return Chain(members, solver, steps, seconds, linear)
+
+    lines = along(lambda index: _linear_axis(cells[index], profiles[index]), accesses)
+    rest = sorted(members[0] for members in lines if len(members) == 1)
+    paths = along(lambda index: _warm_axis(cells[index]) if warm else None, rest)
+    # A path starts where the penalty is strongest and the fit simplest.
+    return [chain(members, True) for members in lines if len(members) > 1] + [
+        chain(sorted(members, key=lambda index: -cells[index].lam), False) for members in paths
+    ]
 
 
-def _linear_axis(cell: Cell, route: Route) -> str | None:
+def _linear_axis(cell: Cell, profile: Profile) -> str | None:
     """A solver that is asked for by name is being timed or traced, so it runs on every cell."""
     fixed_lam = cell.settings.get("lam_tilde") is None
-    if cell.solver == "auto" and fixed_lam and is_linear_system(cell.loss, cell.shrinkage):
+    if cell.solver == "auto" and fixed_lam and profile.is_linear_system:
         return next((key for key in cell.point if key in SCALES), None)
     return None
 
 
-def _warm_axis(cell: Cell, route: Route) -> str | None:
-    """On a lazy design, a second fit would pay for every direction that the first revealed."""
+def _warm_axis(cell: Cell) -> str | None:
     tunable = {*SCALES, *cell.loss.parameters, "l1_ratio", "lam", "lam_tilde"}
-    swept = [key for key in cell.point if key in tunable]
-    return swept[-1] if swept and route.engine == "dense" else None
+    return next((key for key in reversed(cell.point) if key in tunable), None)

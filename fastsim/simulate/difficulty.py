@@ -14,15 +14,15 @@ from fastsim.losses import Loss
 from fastsim.model.covariance import Covariance
 from fastsim.model.noise import NoiseLaw
 from fastsim.penalties import Shrinkage
+from fastsim.solve.profile import Difficulty, Profile
 from fastsim.study import Cell
 
 
-class Difficulty(NamedTuple):
-    """An iteration's factor on the squared distance, and the shares of X that take part."""
-
-    contraction: float
-    curved_rows: float
-    free_columns: float
+def profile_of(cell: Cell, tol: float) -> Profile:
+    """The cell's fits, as the choice of solvers sees them."""
+    shrinkage = cell.shrinkage._replace(group_size=min(cell.shrinkage.group_size, cell.p))
+    model = cell.loss, shrinkage, cell.intercept, tol, difficulty(cell)
+    return Profile(cell.n, cell.p + cell.intercept, *model, cell.entries, cell.covariance)
 
 
 def difficulty(cell: Cell) -> Difficulty:
@@ -44,7 +44,7 @@ def allowed_distance(cell: Cell, tol: float) -> float:
     where heavy-tailed entries upset the mean field.
     """
     directions = min(spread_of(cell.covariance).directions, cell.n)
-    trust = 0.3 if cell.entries.name == "student_t" else 1.0
+    trust = 0.3 if cell.entries.heavy_tailed else 1.0
     return trust * tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)
 
 
@@ -85,7 +85,7 @@ def _settle(
     reach = loss.score(1e30) if lipschitz else math.inf
     probe = 1e-9 * size if lipschitz else size
     give = probe / max(loss.score(probe), 1e-200)
-    if l1 == l2 == 0 and p > n:
+    if shrinkage.is_absent and p > n:
         return Difficulty(n / p, 1.0, 1.0)
     low, high = 1e-20 * size / min(reach, size), 1e20 * size / min(reach, size)
     for _ in range(20):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastsim.errors import InputError
 from fastsim.simulate.machine import address_space, usable_cores, usable_memory
-from fastsim.simulate.plan import DRAWS_VERSION, Plan, lazy_capacity, plan_study
+from fastsim.simulate.plan import DRAWS_VERSION, Plan, direction_bytes, plan_study
 from fastsim.simulate.stopping import MINIMUM_REPLICATIONS, check_finite_variance
 from fastsim.store.files import check_room, format_bytes
 from fastsim.store.header import study_layout
@@ -121,11 +121,8 @@ class Job:
     @cached_property
     def _reserved_per_thread(self) -> float:
         """A lazy design reserves room for far more directions than a fit usually reveals."""
-        cells = zip(self.study.cells, self.plan.routes, self.plan.ladders, strict=True)
-        return THREAD_RESERVED + max(
-            8 * (cell.n + cell.p) * lazy_capacity(cell, route, rungs) * (route.engine == "lazy")
-            for cell, route, rungs in cells
-        )
+        forms = [batch.form for batch in self.plan.batches]
+        return THREAD_RESERVED + max(form.capacity * direction_bytes(form) for form in forms)
 
 
 def _share(shard: Shard) -> str:

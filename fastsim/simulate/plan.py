@@ -1,31 +1,58 @@
 """How a study will be simulated and what that should cost, worked out without compiling."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from fastsim.simulate import costs
-from fastsim.simulate.chains import Chain, chains_of
-from fastsim.simulate.families import families_of, space_bytes
-from fastsim.simulate.routing import Route, Rung, ladder, route_of
-from fastsim.solvers.catalogue import SOLVERS
+from fastsim.designs.form import Form
+from fastsim.metrics import metrics_of
+from fastsim.model.covariance import AR1, Diagonal
+from fastsim.simulate.chains import Chain
+from fastsim.simulate.families import space_bytes
+from fastsim.simulate.routing import Group, Router
+from fastsim.solve import costs
+from fastsim.solve.catalogue import Method
+from fastsim.solve.policy import Rung, ladder
+from fastsim.solve.profile import Access, Profile
 from fastsim.study import Cell, Study
 
 # Raise this whenever a change alters any study's draws, as a change to a solver's path does on a
 # lazy design. A store is resumed or replayed only under the version that wrote it.
-DRAWS_VERSION = 2
+DRAWS_VERSION = 3
 
 BLOCK_SECONDS = 0.08
 BLOCK_NUMBERS = 2_000_000
 LAZY_BYTES = 1e9
+# Products in float32 are good to about 1e-7, which a tighter `tol` leaves no room for.
+LEAST_SINGLE_TOL = 5e-6
+# Past this p, AR(1)'s recursion serves in place of its p × p eigenvectors.
+LARGEST_ROTATION = 2000
 # The vectors of each length that a solver and its design work in.
-_VECTORS = 24
+_VECTORS = 26
+
+
+class Route(NamedTuple):
+    """How a cell's fits begin. Cells at one model point with `shared_design` see the same X."""
+
+    engine: str
+    solver: str
+    precision: str
+    shared_design: bool
+
+
+class Batch(NamedTuple):
+    """Chains on one draw of X, which has this form; `ladders` holds each cell's, by its index."""
+
+    form: Form
+    chains: list[Chain]
+    ladders: dict[int, list[Rung]]
 
 
 class Plan(NamedTuple):
-    """`routes` and `ladders` follow the study's cells. None of it depends on the replications."""
+    """`routes` follow the study's cells. None of it depends on the replications."""
 
     routes: list[Route]
-    ladders: list[list[Rung]]
-    chains: list[Chain]
+    batches: list[Batch]
     block_size: int
     seconds_per_replication: float
     bytes_per_thread: float
@@ -33,46 +60,90 @@ class Plan(NamedTuple):
 
 def plan_study(study: Study) -> Plan:
     """Raises `InputError` for a cell that the study's engine or solver cannot serve."""
-    cells = study.cells
-    routes = [route_of(cell, study) for cell in cells]
-    families = list(families_of(study, routes))
-    family_of = {index: family for family in families for index in family.chain.cells}
-    routes = [family_of[i].route if i in family_of else route for i, route in enumerate(routes)]
-    ladders = list(map(ladder, cells, routes))
-    for index, family in family_of.items():
-        first = ladders[index][0]
-        ladders[index][0] = first._replace(step_limit=first.step_limit + family.chain.steps)
-    chains = chains_of(study, routes, (i for i in range(len(cells)) if i not in family_of))
-    seconds = sum(family.seconds for family in families) + sum(
-        costs.seconds(cells[index], routes[index].engine, routes[index].solver, study.tol)
-        for chain in chains
-        for index in (chain.cells[:2] if chain.linear else chain.cells)
+    router, cells = Router(study), study.cells
+    groups = list(router.groups())
+    batches = [_batch(study, router.profiles, group) for group in groups]
+    routes = dict(route for batch in batches for route in _routes(batch, study.paired))
+    seconds = sum(group.seconds for group in groups)
+    numbers = len(metrics_of(cells)) + study.trace_length * ("trace" in study.record)
+    numbers += max(cell.p for cell in cells) * ("coefficients" in study.record)
+    block_size = max(1, int(min(BLOCK_SECONDS / seconds, BLOCK_NUMBERS / (numbers * len(cells)))))
+    memory = max(_working_bytes(batch, router.profiles) for batch in batches)
+    return Plan(
+        [routes[index] for index in range(len(cells))], batches, block_size, seconds, memory
     )
-    chains += [family.chain for family in families]
-    numbers = len(cells) * (4 + study.trace_length * ("trace" in study.record))
-    numbers += len(cells) * max(cell.p for cell in cells) * ("coefficients" in study.record)
-    block_size = max(1, int(min(BLOCK_SECONDS / seconds, BLOCK_NUMBERS / numbers)))
-    memory = max(map(_working_bytes, cells, routes, ladders))
-    memory += max(space_bytes(chain, cells[chain.cells[0]].p) for chain in chains)
-    return Plan(routes, ladders, chains, block_size, seconds, memory)
 
 
-def lazy_capacity(cell: Cell, route: Route, rungs: list[Rung]) -> int:
-    """The directions that a lazy design may reveal on each side."""
-    return min(rungs[0].step_limit, max(60, int(LAZY_BYTES / _direction_bytes(cell, route)))) + 4
+def _batch(study: Study, profiles: list[Profile], group: Group) -> Batch:
+    access, chains = group
+    ladders = {
+        index: _ladder(study.cells[index], profiles[index], access, chain)
+        for chain in chains
+        for index in chain.cells
+    }
+    cells = [study.cells[index] for index in ladders]
+    form = Form(cells[0].n, cells[0].covariance, cells[0].entries, cells[0].entries_df)
+    if access.engine == "lazy":
+        double = any(_needs_double(profiles[chain.cells[0]], access, chain) for chain in chains)
+        form = form._replace(precision="float64" if double else "float32")
+        wanted = sum(_directions(chain, ladders) for chain in chains)
+        capacity = min(wanted, max(60, int(LAZY_BYTES / direction_bytes(form))))
+        rotated = all(map(_can_rotate, cells))
+        form = form._replace(capacity=capacity, rotated=rotated, triangular=access.triangular)
+    return Batch(form, chains, ladders)
 
 
-def _direction_bytes(cell: Cell, route: Route) -> int:
-    return 2 * (cell.n + cell.p) * (4 if route.precision == "float32" else 8)
+def _ladder(cell: Cell, profile: Profile, access: Access, chain: Chain) -> list[Rung]:
+    """A family's cells go to its Krylov spaces first."""
+    explicit = access.engine == "dense" and _needs_double(profile, access, chain)
+    rungs = ladder(profile, access, chain.solver, cell.solver != "auto", explicit)
+    shared = Rung(chain.solver, Method("krylov"), chain.spaces * chain.depth, False, explicit)
+    return [shared, *rungs] if chain.spaces else rungs
 
 
-def _working_bytes(cell: Cell, route: Route, rungs: list[Rung]) -> float:
+def _needs_double(profile: Profile, access: Access, chain: Chain) -> bool:
+    least_tol = LEAST_SINGLE_TOL
+    if access.engine == "lazy" and not access.triangular:
+        # Its rounding does not average out over the rows, as the noise in the fit does.
+        least_tol *= max(1, math.sqrt(profile.n / profile.p) / 10)
+    return chain.float64 or profile.tol < least_tol
+
+
+def _directions(chain: Chain, ladders: dict[int, list[Rung]]) -> int:
+    """The most that a chain may reveal on each side of a lazy X, its checks included."""
+    solved = chain.cells[-1:] if chain.linear or chain.spaces else chain.cells
+    rungs = [rung for index in solved for rung in ladders[index] if not rung.explicit]
+    return sum(rung.step_limit for rung in rungs) + 2 * len(chain.cells) + 4
+
+
+def _can_rotate(cell: Cell) -> bool:
+    """Gaussian Z and a ridge penalty look the same in every basis."""
+    large = isinstance(cell.covariance, AR1) and cell.p > LARGEST_ROTATION
+    return not (cell.shrinkage.selects or large or isinstance(cell.covariance, Diagonal))
+
+
+def _routes(batch: Batch, paired: bool) -> Iterator[tuple[int, Route]]:
+    lazy = batch.form.capacity > 0
+    for index, (first, *_) in batch.ladders.items():
+        precision = "float64" if first.explicit else batch.form.precision
+        yield index, Route("lazy" if lazy else "dense", first.solver, precision, paired or not lazy)
+
+
+def direction_bytes(form: Form) -> int:
+    """The memory of one revealed direction on each side, with their images."""
+    return 2 * (form.n + form.covariance.p) * (4 if form.precision == "float32" else 8)
+
+
+def _working_bytes(batch: Batch, profiles: list[Profile]) -> float:
     """Rescues are left out: they are rare, and take turns when memory is short."""
-    vectors = 8 * _VECTORS * (cell.n + cell.p)
-    if route.engine == "lazy":
-        expected = 3 * costs.iterations(cell, route.solver, 1e-5)
-        return vectors + min(expected, lazy_capacity(cell, route, rungs)) * _direction_bytes(
-            cell, route
-        )
-    written = route.precision == "float64" or SOLVERS[route.solver].needs_matrix
-    return vectors + 6 * cell.n * cell.p + written * costs.matrix_bytes(cell, [route.solver])
+    form, n, p = batch.form, batch.form.n, batch.form.covariance.p
+    held = 8 * _VECTORS * (n + p) + max(space_bytes(chain, p) for chain in batch.chains)
+    if form.capacity:
+        expected = 3 * sum(chain.steps for chain in batch.chains)
+        return held + min(expected, form.capacity) * direction_bytes(form)
+    written = [
+        costs.matrix_bytes(profiles[index], [first.solver])
+        for index, (first, *_) in batch.ladders.items()
+        if first.explicit
+    ]
+    return held + 6 * n * p + max(written, default=0)

@@ -1,119 +1,119 @@
-"""Which engine and solvers serve a cell: a function of the study alone, never of a timing."""
+"""Which engine and solver each cell starts with, and which cells share one draw of X."""
 
-import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from fastsim.errors import InputError
-from fastsim.model.covariance import Matrix
-from fastsim.simulate import costs
-from fastsim.solvers.catalogue import DESCENT_TRIAL, SOLVERS, serving
+from fastsim.simulate.chains import Chain, chains_of
+from fastsim.simulate.difficulty import profile_of
+from fastsim.simulate.families import families_of
+from fastsim.solve import costs
+from fastsim.solve.policy import choose_solver, require_able
+from fastsim.solve.profile import Access, Profile
 from fastsim.study import Cell, Study
-
-# Products in float32 are good to about 1e-7, which a tighter `tol` leaves no room for.
-LEAST_SINGLE_TOL = 5e-6
-# A lazy design is written out only if it and its solver fit in this many bytes.
-LARGEST_RESCUE = 8e9
+from fastsim.study.values import located
 
 
-class Route(NamedTuple):
-    """How a cell's fits begin. Cells with `shared_design` and one n and p see the same Z."""
+class Group(NamedTuple):
+    """Chains that are fitted, in this order, on one draw of X."""
 
-    engine: str
-    solver: str
-    precision: str
-    shared_design: bool
+    access: Access
+    chains: list[Chain]
 
-
-class Rung(NamedTuple):
-    """One solver's turn at a fit. A `hasty` one gives way once it foresees being too slow."""
-
-    solver: str
-    step_limit: int
-    hasty: bool
+    @property
+    def seconds(self) -> float:
+        """The estimated cost of a replication."""
+        return sum(chain.seconds for chain in self.chains)
 
 
-def route_of(cell: Cell, study: Study) -> Route:
-    """The quickest of the routes that the study allows; refuses a cell that none can serve."""
-    allowed = [
-        (engine, solver)
-        for solver in _solvers(cell, study.engine)
-        for engine in engines_for(cell, solver, study.engine)
-    ]
-    engine, solver = min(
-        allowed, key=lambda route: costs.seconds(cell, route[0], route[1], study.tol)
-    )
-    return route_by(cell, engine, solver, study.tol)
+class Router:
+    """Divides a study's cells into groups, by their estimated costs and never by a timing."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.profiles = [profile_of(cell, study.tol) for cell in study.cells]
+        for cell, profile in zip(study.cells, self.profiles, strict=True):
+            _check_engine(cell, profile, study.engine)
+
+    def groups(self) -> Iterator[Group]:
+        """Each cell in one group. Those that must see the same X are in the same one."""
+        designs: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, cell in enumerate(self.study.cells):
+            design = cell.n, cell.covariance, cell.entries, cell.entries_df
+            designs[design][cell.model_point if self.study.paired else index].append(index)
+        for units in designs.values():
+            yield from self._groups_of(list(units.values()))
+
+    def _groups_of(self, units: list[list[int]]) -> Iterator[Group]:
+        """Of one design. The cells of a unit must share X, and all on the dense engine do."""
+        indices = sorted(index for unit in units for index in unit)
+        unit_of = {index: unit for unit in units for index in unit}
+        dense, alone = [], []
+        # A sweep over λ and the noise may take in whole units, and serve them all with one X.
+        for family in families_of(self.study, self.profiles, indices, self._lazy_access):
+            members = set(family.cells)
+            if all(members.issuperset(unit_of[index]) for index in members):
+                units = [unit for unit in units if unit[0] not in members]
+                yield Group(self._lazy_access(family.cells[0]), [family])
+        for unit in units:
+            lazy = self._on_engine(unit, "lazy", 1)
+            drawn = self._on_engine(unit, "dense", len(unit) * len(units))
+            if lazy is None or (drawn and drawn.seconds < lazy.seconds):
+                dense += unit
+            elif len(unit) > 1:
+                yield lazy
+            else:
+                alone += unit
+        for chain in chains_of(self.study, self.profiles, alone, self._lazy_access, warm=False):
+            yield Group(self._lazy_access(chain.cells[0]), [chain])
+        if dense:
+            yield self._group(sorted(dense), Access("dense", sharers=len(dense)))
+
+    def _on_engine(self, unit: list[int], engine: str, sharers: int) -> Group | None:
+        """The unit as a group of its own, or None if it is not to run on this engine."""
+        lazy = all(map(self._lazy_access, unit))
+        if engine == "dense":
+            forbidden = lazy and self.study.engine == "lazy"
+            return None if forbidden else self._group(unit, Access("dense", sharers=sharers))
+        triangular = lazy and all(self._lazy_access(index).triangular for index in unit)
+        return self._group(unit, Access("lazy", triangular)) if lazy else None
+
+    def _group(self, indices: list[int], access: Access) -> Group:
+        """On a lazy X, each chain pays for the directions that those before it have revealed."""
+        chains = list(families_of(self.study, self.profiles, indices, lambda _: access))
+        rest = sorted(set(indices).difference(*(chain.cells for chain in chains)))
+        chains += chains_of(self.study, self.profiles, rest, lambda _: access, warm=True)
+        if access.engine == "dense":
+            return Group(access, chains)
+        costed, revealed = [], 0.0
+        for chain in chains:
+            profile, steps = self.profiles[chain.cells[0]], chain.steps
+            before, after = (
+                costs.first_order_seconds(
+                    profile, access._replace(revealed=count), chain.solver, steps
+                )
+                for count in (0.0, revealed)
+            )
+            costed.append(chain._replace(seconds=chain.seconds + after - before))
+            revealed += steps
+        return Group(access, costed)
+
+    def _lazy_access(self, index: int) -> Access | None:
+        """How the cell would run alone on the lazy engine, or None if it is not to."""
+        cell, profile, engine = self.study.cells[index], self.profiles[index], self.study.engine
+        access = Access("lazy", triangular=cell.loss.quadratic and not cell.intercept)
+        # Solvers are compared on one X, whether or not the study is paired.
+        allowed = engine == "lazy" or (engine == "auto" and "solver" not in cell.point)
+        able = choose_solver(profile, access, cell.solver, insist=engine == "lazy")
+        return access if allowed and able and cell.entries.gaussian else None
 
 
-def route_by(cell: Cell, engine: str, solver: str, tol: float) -> Route:
-    """This engine and solver, in the precision that they and the cell need."""
-    least_tol = LEAST_SINGLE_TOL
-    if engine == "lazy" and not costs.is_turned(cell):
-        # Its rounding does not average out over the rows, as the noise in the fit does.
-        least_tol *= max(1, math.sqrt(cell.n / cell.p) / 10)
-    double = SOLVERS[solver].needs_matrix or tol < least_tol
-    return Route(engine, solver, "float64" if double else "float32", engine == "dense")
-
-
-def ladder(cell: Cell, route: Route) -> list[Rung]:
-    """The solvers to try in turn on one draw. Those after the first work on X written out."""
-    rescuers = [] if route.solver == "irls" else ["irls"]
-    if not SOLVERS[route.solver].needs_matrix and costs.prefers_descent(cell):
-        rescuers.insert(0, "cd")
-    if route.engine == "lazy" and costs.matrix_bytes(cell, rescuers) > LARGEST_RESCUE:
-        rescuers = []
-    hasty = cell.solver == "auto" and bool(rescuers)
-    limit = SOLVERS[route.solver].step_limit
-    if hasty and route.solver == "cd":
-        limit = DESCENT_TRIAL
-    elif hasty:
-        limit = min(limit, costs.affordable_steps(cell, route.engine, route.solver, rescuers[0]))
-    limits = {"cd": DESCENT_TRIAL, "irls": SOLVERS["irls"].step_limit}
-    return [
-        Rung(route.solver, limit, hasty),
-        *(Rung(name, limits[name], False) for name in rescuers),
-    ]
-
-
-def _solvers(cell: Cell, engine: str) -> list[str]:
-    able = serving(cell.loss, cell.shrinkage, cell.n, cell.p)
-    free = [name for name in able if not SOLVERS[name].needs_matrix]
-    if cell.solver == "auto":
-        # A lazy design hands on the cells that no solver can fit from products alone.
-        if engine == "lazy" and free:
-            able = free
-        elif cell.entries.name == "student_t" or _is_slow_to_shrink(cell):
-            able = [name for name in able if name != "amp"]
-        return able
-    if cell.solver not in able:
-        raise _refusal(cell, f"the {cell.loss.name} loss with this penalty", able)
-    if engine == "lazy" and cell.solver not in free:
-        raise _refusal(cell, 'engine = "lazy", which never forms X (engine = "dense" does)', free)
-    return [cell.solver]
-
-
-def _is_slow_to_shrink(cell: Cell) -> bool:
-    """Message passing would take hundreds of products with a full Σ for each one with X."""
-    return isinstance(cell.covariance, Matrix) and cell.shrinkage.l1 > 0
-
-
-def engines_for(cell: Cell, solver: str, engine: str) -> list[str]:
-    """The engines that may serve, given the study's `engine` key."""
-    if engine == "lazy" and cell.entries.name != "gaussian":
+def _check_engine(cell: Cell, profile: Profile, engine: str) -> None:
+    if engine == "lazy" and not cell.entries.gaussian:
         raise InputError(
-            f'engine = "lazy" is exact only for Gaussian entries, not entries = "{cell.entries.name}"; '
-            'use engine = "dense" or "auto"'
+            f'engine = "lazy" is exact only for Gaussian entries, not entries = '
+            f'"{cell.entries.name}"; use engine = "dense" or "auto"'
         )
-    if SOLVERS[solver].needs_matrix or cell.entries.name != "gaussian":
-        return ["dense"]
-    if engine == "auto":
-        # Solvers are compared on one X.
-        return ["dense"] if "solver" in cell.point else ["lazy", "dense"]
-    return [engine]
-
-
-def _refusal(cell: Cell, what: str, able: list[str]) -> InputError:
-    return InputError(
-        f'estimator {cell.estimator!r}: solver = "{cell.solver}" cannot serve {what}; '
-        f"use one of {', '.join(['auto', *able])}"
-    )
+    with located(f"estimator {cell.estimator!r}"):
+        require_able(profile, "lazy" if engine == "lazy" else "dense", cell.solver)

@@ -103,7 +103,7 @@ def _fill(store: Store, replications: int, workers: Workers, progress: Progress)
         for blocks in batches:
             for block in blocks:
                 writer.add(block)
-            advance(sum(block.count for block in blocks))
+            advance(sum(block.replications for block in blocks))
             writer.commit_if_due()
     store.refresh()
     return store

@@ -3,17 +3,20 @@
 import threading
 from collections import defaultdict
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from fastsim.designs.form import Form
 from fastsim.jit.vectors import Table, Vector
-from fastsim.simulate.chains import Chain
+from fastsim.metrics import METRICS, metrics_of
+from fastsim.sampling.noise import draw_noise
 from fastsim.simulate.machine import usable_memory
-from fastsim.simulate.plan import Plan, plan_study
+from fastsim.simulate.plan import Batch, Plan, plan_study
 from fastsim.simulate.replication import replicate
-from fastsim.simulate.script import Bench, Results
-from fastsim.simulate.stage import Setting, Stage
+from fastsim.simulate.stage import Stage
+from fastsim.simulate.tasks import Memory, Part, Records
 from fastsim.status import Status
 from fastsim.store.block import Block
 from fastsim.study import Study
@@ -30,6 +33,8 @@ class Replay(NamedTuple):
     coef: Vector
     risk: float
     status: Status
+    intercept: float
+    noise: Vector
 
 
 class Simulator:
@@ -37,13 +42,15 @@ class Simulator:
 
     def __init__(self, study: Study, plan: Plan | None = None) -> None:
         self.study, self.plan = study, plan or plan_study(study)
-        chains: dict[Setting, list[Chain]] = defaultdict(list)
-        for chain in self.plan.chains:
-            chains[Setting.of(chain.cells[0], study, self.plan)].append(chain)
-        self._stages = [Stage(*staged, study, self.plan) for staged in chains.items()]
+        batches: dict[Form, list[Batch]] = defaultdict(list)
+        for batch in self.plan.batches:
+            batches[batch.form].append(batch)
+        self._stages = [Stage(each, study) for each in batches.values()]
+        self._metrics = metrics_of(study.cells)
         self._cancelled = np.zeros(1)
+        self._memory = usable_memory()
         largest = max(stage.rescue_bytes for stage in self._stages)
-        self._room_to_rescue = threading.Semaphore(max(1, int(usable_memory() / 2 / largest)))
+        self._room_to_rescue = threading.Semaphore(max(1, int(self._memory / 2 / (largest + 1))))
 
     def compile(self) -> None:
         """Compile, or load from the cache, all but the solvers that only a hard fit needs."""
@@ -55,82 +62,88 @@ class Simulator:
 
     def run(self, start: int, stop: int, step: int = 1) -> Block:
         """The replications of this range."""
-        numbers, cells = np.arange(start, stop, step), self.study.cells
-        results, seconds = self._new_results(len(numbers)), np.zeros(len(cells))
-        keep = "coefficients" in self.study.record
-        coefficients = [np.empty(0)] * len(cells)
+        numbers, study = np.arange(start, stop, step), self.study
+        shape = (len(study.cells), len(numbers))
+        values, seconds = np.empty((*shape, len(METRICS))), np.zeros(len(study.cells))
+        sizes = {"trace": study.trace_length, "coefficients": max(cell.p for cell in study.cells)}
+        extras = {name: np.full((*shape, sizes[name]), np.nan) for name in study.record}
         for stage in self._stages:
-            own = _for_stage(results, stage, len(numbers) * keep)
-            self._replicate(stage, own, numbers)
-            _share_seconds(stage, own.nanoseconds / 1e9, seconds)
-            for task, coefs in zip(stage.tasks, own.coefs, strict=True):
-                if keep and task.part is None and len(numbers):
-                    coefficients[task.index] = stage.unrotated(coefs) + cells[task.index].center
-        trace = results.trace if "trace" in self.study.record else None
-        return Block(start, *results[:5], seconds, trace, coefficients if keep else None)
+            records = stage.records(len(numbers), "coefficients" in extras)
+            self._replicate(stage, records, numbers)
+            for number, task in enumerate(stage.fits):
+                # The cells of a linear chain share the cost of its two parts.
+                payers = task.place if task.part == Part.WHOLE else task.chain.cells
+                seconds[payers] += records.nanoseconds[number] / 1e9 / np.size(payers)
+                if task.part == Part.WHOLE and len(numbers):
+                    values[task.place] = records.metrics[number]
+                    self._keep_extras(stage, records, number, extras)
+        by_name = dict(zip(METRICS, np.moveaxis(values, -1, 0), strict=True))
+        columns = {each.name: by_name[each.name].astype(each.dtype) for each in self._metrics}
+        return Block(start, columns | extras, seconds)
 
     def replay(self, cell_index: int, replication: int) -> Replay:
-        """One fit, repeated along with the others of its chain, and with X written out."""
+        """One fit, repeated along with the others that shared its X, and with X written out."""
         cell = self.study.cells[cell_index]
-        chain = next(chain for chain in self.plan.chains if cell_index in chain.cells)
-        setting = Setting.of(chain.cells[0], self.study, self.plan)
-        stage = Stage(setting, [chain], self.study, self.plan)
-        results = _for_stage(self._new_results(1), stage, 1)
-        bench = self._replicate(stage, results, np.array([replication]), write_out=True)
-        place = [task.index if task.part is None else -1 for task in stage.tasks].index(cell_index)
-        X = np.array(bench.design.matrix.data)
-        if stage.rotation is not None:
-            X = X @ stage.rotation.T
+        stage = Stage([self._batch_for_replay(cell_index)], self.study)
+        records = stage.records(1, coefficients=True)
+        memory = self._replicate(stage, records, np.array([replication]), write_out=True)
+        place = [(task.place, task.part) for task in stage.fits].index((cell_index, Part.WHOLE))
+        values = dict(zip(METRICS, records.metrics[place, 0].tolist(), strict=True))
+        X = np.array(memory.design.matrix.data[: cell.p].T, order="C")
+        if stage.form.rotated:
+            X = X @ np.transpose(cell.covariance.eigenvectors)
+        (noise,) = cell.scale * draw_noise(
+            cell.law, cell.n, cell.clip, self.study.seed, replication, replication + 1
+        )
         return Replay(
             X=X,
-            y=X @ cell.beta + cell.scale * bench.draws,
+            y=X @ cell.beta + noise,
             beta=cell.beta,
             center=cell.center,
             covariance=cell.covariance.matrix(),
-            coef=stage.unrotated(results.coefs[place])[0] + cell.center,
-            risk=float(results.risk[cell_index, 0]),
-            status=Status(results.status[cell_index, 0]),
+            coef=stage.unrotated(records.coefs[place])[0] + cell.center,
+            risk=values["risk"],
+            status=Status(int(values["status"])),
+            intercept=values["intercept"] if cell.intercept else 0.0,
+            noise=noise,
         )
+
+    def _batch_for_replay(self, cell_index: int) -> Batch:
+        """A lazy X depends on every fit to it, and a dense one on none."""
+        batch = next(batch for batch in self.plan.batches if cell_index in batch.ladders)
+        own = [chain for chain in batch.chains if cell_index in chain.cells]
+        return batch if batch.form.capacity else batch._replace(chains=own)
+
+    def _keep_extras(
+        self, stage: Stage, records: Records, number: int, extras: dict[str, Table]
+    ) -> None:
+        place = stage.fits[number].place
+        cell = self.study.cells[place]
+        if "trace" in extras:
+            extras["trace"][place] = records.traces[number] / cell.p
+        if "coefficients" in extras:
+            coefs = stage.unrotated(records.coefs[number]) + cell.center
+            extras["coefficients"][place, :, : cell.p] = coefs
 
     def _replicate(
-        self, stage: Stage, results: Results, numbers: Vector, write_out: bool = False
-    ) -> Bench:
-        """A replication that needs a rescue is repeated with one, along the very same path."""
-        bench = stage.bench(False, self._cancelled, write_out)
-        done = replicate(stage.script(False), bench, results, numbers, 0, write_out)
-        if done < len(numbers) and not self._cancelled[0]:
-            with self._room_to_rescue:
-                bench = stage.bench(True, self._cancelled, write_out)
-                done = replicate(stage.script(True), bench, results, numbers, done, write_out)
+        self, stage: Stage, records: Records, numbers: Vector, write_out: bool = False
+    ) -> Memory:
+        """A replication that needs a rescue is repeated with one, along the very same path.
+
+        Where the memory for that cannot be had, its fit stays unconverged and is counted so.
+        """
+
+        def go_on(row: int, rescuers: bool, wanted: bool) -> tuple[int, Memory]:
+            memory = stage.memory(rescuers, self._cancelled, write_out)
+            tasks = stage.tasks(rescuers, wanted)
+            return replicate(tasks, memory, records, numbers, row, write_out), memory
+
+        done, memory = go_on(0, False, True)
+        if done < len(numbers) and stage.rescue_bytes < self._memory:
+            with self._room_to_rescue, suppress(MemoryError):
+                done, memory = go_on(done, True, True)
+        if done < len(numbers):
+            done, memory = go_on(done, False, False)
         if done < len(numbers):
             raise CancelledError
-        return bench
-
-    def _new_results(self, count: int) -> Results:
-        shape = (len(self.study.cells), count)
-        trace_length = self.study.trace_length if "trace" in self.study.record else 0
-        return Results(
-            risk=np.empty(shape),
-            l2_error=np.empty(shape),
-            noise_energy=np.empty(shape),
-            iterations=np.empty(shape, np.int32),
-            status=np.empty(shape, np.uint8),
-            trace=np.empty((*shape, trace_length)),
-            coefs=np.empty((0, 0, 0)),
-            nanoseconds=np.empty(0),
-        )
-
-
-def _for_stage(results: Results, stage: Stage, coef_rows: int) -> Results:
-    tasks, p = len(stage.tasks), stage.setting.covariance.p
-    return results._replace(coefs=np.empty((tasks, coef_rows, p)), nanoseconds=np.zeros(tasks))
-
-
-def _share_seconds(stage: Stage, by_task: Vector, by_cell: Vector) -> None:
-    """The cells of a linear chain share the cost of its two parts."""
-    first = 0
-    for chain in stage.chains:
-        parts, count = 2 * chain.linear, len(chain.cells)
-        spent = by_task[first : first + parts + count]
-        by_cell[chain.cells] = spent[parts:] + spent[:parts].sum() / count
-        first += parts + count
+        return memory

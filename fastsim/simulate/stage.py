@@ -1,4 +1,4 @@
-"""The chains that share one kind of design, turned into a script and memory for `replicate`."""
+"""The batches that share one form of design, turned into tasks and memory for `replicate`."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -6,250 +6,186 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.designs import completion
-from fastsim.designs.correlation import correlated_metric
-from fastsim.designs.dense import DENSE, dense_draw, storage_of
-from fastsim.designs.design import Design, explicit
-from fastsim.designs.lazy import LAZY, lazy_draw
-from fastsim.designs.metric import Metric, diagonal_metric
-from fastsim.designs.triangular import TRIANGULAR
-from fastsim.jit.matrices import as_matrix
+from fastsim.designs.drawn import DrawnDesigns
 from fastsim.jit.vectors import Table, Vector, aligned, padded
 from fastsim.losses.compiled import compile_loss
-from fastsim.model.covariance import AR1, Covariance, Diagonal
+from fastsim.metrics import METRICS
 from fastsim.sampling.noise import noise_source
 from fastsim.sampling.streams import new_stream, stream_key
-from fastsim.simulate import costs
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.difficulty import allowed_distance
-from fastsim.simulate.plan import Plan, lazy_capacity
-from fastsim.simulate.routing import Route
-from fastsim.simulate.script import RUNG, SOURCE, TASK, Bench, Script, Start
-from fastsim.solvers.catalogue import SOLVERS, Implementation, implementation
-from fastsim.solvers.krylov import krylov, space_memory
-from fastsim.solvers.problem import new_work
-from fastsim.solvers.rounding import ROUNDING
+from fastsim.simulate.plan import Batch
+from fastsim.simulate.tasks import SOURCE, TASK, Memory, Part, Records, Start, Tasks
+from fastsim.solve.driver import drive, rung_table
+from fastsim.solve.methods.krylov import spaces_size
+from fastsim.solve.policy import Rung
+from fastsim.solve.workspace import workspace_size
 from fastsim.study import Cell, Study
-
-# Past this p, AR(1)'s recursion serves in place of its p × p eigenvectors.
-LARGEST_ROTATION = 2000
-
-
-class Setting(NamedTuple):
-    """What fixes a design. A `rotated` one works in Σ's eigenbasis, where Σ is diagonal.
-
-    A `turned` one is the lazy engine's triangular form.
-    """
-
-    n: int
-    covariance: Covariance
-    entries: str
-    entries_df: float | None
-    engine: str
-    precision: str
-    rotated: bool
-    turned: bool
-    capacity: int
-
-    @classmethod
-    def of(cls, index: int, study: Study, plan: Plan) -> "Setting":
-        """The setting of one cell."""
-        cell, route = study.cells[index], plan.routes[index]
-        if route.engine == "dense":
-            design = (cell.n, cell.covariance, cell.entries.name, cell.entries_df)
-            return cls(*design, "dense", "float32", False, False, 0)
-        capacity = lazy_capacity(cell, route, plan.ladders[index])
-        design = (cell.n, cell.covariance, cell.entries.name, None)
-        return cls(
-            *design, "lazy", route.precision, _can_rotate(cell), costs.is_turned(cell), capacity
-        )
-
-
-def _can_rotate(cell: Cell) -> bool:
-    """Gaussian Z and a ridge penalty look the same in every basis."""
-    large = isinstance(cell.covariance, AR1) and cell.p > LARGEST_ROTATION
-    return cell.shrinkage.l1 == 0 and not large and not isinstance(cell.covariance, Diagonal)
 
 
 class Task(NamedTuple):
-    """A fit of the cell at `index`, or with `part`, of its response to the signal or the noise."""
+    """A fit of the cell at `place` in the study, or of one part of its linear chain."""
 
-    index: int  # type: ignore[assignment]
+    place: int
+    chain: Chain
     start: Start
-    fresh: bool
-    part: int | None = None
-    spaces: int = 0
-    depth: int = 0
-
-
-SIGNAL_PART, NOISE_PART = range(2)
+    part: Part = Part.WHOLE
 
 
 class Stage:
-    """An `equipped` script or bench has the whole of each ladder, not only its first rung."""
+    """Tasks and memory come in two kinds: with the solvers that rescue a hard fit, and without."""
 
-    def __init__(self, setting: Setting, chains: list[Chain], study: Study, plan: Plan) -> None:
-        self.setting, self.chains = setting, chains
-        self._study, self._plan = study, plan
-        self.tasks = [task for chain in chains for task in self._tasks_of(chain)]
-        self._scripts: dict[bool, Script] = {}
+    def __init__(self, batches: list[Batch], study: Study) -> None:
+        self.form, self._study = batches[0].form, study
+        self._ladders = {
+            place: rungs for batch in batches for place, rungs in batch.ladders.items()
+        }
+        by_batch = [
+            [task for chain in batch.chains for task in _tasks_of(chain)] for batch in batches
+        ]
+        self.fits = [task for tasks in by_batch for task in tasks]
+        self._fresh = [number == 0 for tasks in by_batch for number in range(len(tasks))]
+        self._designs = DrawnDesigns(self.form)
+        self._tasks: dict[tuple[bool, bool], Tasks] = {}
 
-    def script(self, equipped: bool) -> Script:
-        """Compiles the routines that it names."""
-        if equipped not in self._scripts:
-            self._scripts[equipped] = self._common._replace(rungs=self._rungs(equipped))
-        return self._scripts[equipped]
+    def tasks(self, rescuers: bool, wanted: bool = True) -> Tasks:
+        """Compiles the routines that it names. Without `rescuers`, the loop stops at a fit that
+        needs them if they are `wanted`, and otherwise leaves it unfinished.
+        """
+        if (rescuers, wanted) not in self._tasks:
+            length = max(map(len, self._ladders.values()))
+            tables = {}
+            for place, ladder in self._ladders.items():
+                ready = _equipped(ladder, rescuers)
+                tables[place] = rung_table(ladder if wanted else ready, len(ready), length)
+            ladders = np.array([tables[task.place] for task in self.fits])
+            self._tasks[rescuers, wanted] = self._common._replace(ladders=ladders)
+        return self._tasks[rescuers, wanted]
 
-    def bench(self, equipped: bool, cancelled: Vector, write_out: bool = False) -> Bench:
+    def memory(self, rescuers: bool, cancelled: Vector, write_out: bool = False) -> Memory:
         """Fresh memory; pages that a fit never reaches cost nothing."""
-        setting, study = self.setting, self._study
-        n, p, lazy = setting.n, setting.covariance.p, setting.engine == "lazy"
-        if lazy:
-            routine = (TRIANGULAR if setting.turned else LAZY)[setting.precision]
-            filler = completion.COMPLETE_LAZY[setting.precision, setting.turned]
-            rows = min(n, setting.capacity + 1) if setting.turned else n
-            draw = lazy_draw(n, p, setting.capacity, setting.precision, rows)
-        else:
-            storage = storage_of(n, p, setting.entries)
-            routine, filler = DENSE[storage], completion.COMPLETE_DENSE[storage.exact]
-            draw = dense_draw(n, p, setting.entries, setting.entries_df)
-        written = write_out or bool(self.script(equipped).rungs["explicit"].any())
-        matrix = as_matrix(aligned((n, p) if written else (0, 0)))
-        trace_length = study.trace_length if "trace" in study.record else 0
-        depth = max(chain.depth for chain in self.chains)
-        return Bench(
-            design=Design(routine.address, n, p, self._metric, matrix, draw),
-            work=new_work(n, p, self._memory[equipped], trace_length, cancelled),
-            completion=filler.address if written else 0,
-            explicit=explicit.address if written else 0,
-            scratch=aligned(completion.BLOCK * (n + padded(p)) * written),
+        n, p, (written, numbers) = self.form.n, self.form.covariance.p + 1, self._needs[rescuers]
+        return Memory(
+            design=self._designs.new(written or write_out),
+            numbers=aligned(workspace_size(n, p, numbers)),
+            spaces=aligned(self._spaces_size),
             noise_stream=new_stream(),
-            draws=aligned(n),
-            energy=np.zeros(1),
             noise=aligned(n),
             parts=aligned((2, padded(p))),
             part_sizes=np.zeros(2),
-            krylov=krylov.address if depth else 0,
-            spaces=space_memory(depth, p) if depth else np.empty((0, 0)),
-            state=np.zeros(2, np.int64),
+            cancelled=cancelled,
+        )
+
+    def records(self, count: int, coefficients: bool) -> Records:
+        """Room for the results of so many replications."""
+        shape, study = (len(self.fits), count), self._study
+        return Records(
+            metrics=np.full((*shape, len(METRICS)), np.nan),
+            traces=np.empty((*shape, study.trace_length * ("trace" in study.record))),
+            coefs=np.empty((*shape, self.form.covariance.p * coefficients)),
+            nanoseconds=np.zeros(len(self.fits)),
         )
 
     @property
     def rescue_bytes(self) -> int:
-        """The memory that an equipped bench adds."""
-        return 8 * (self.setting.n * self.setting.covariance.p + self._memory[True])
-
-    @property
-    def rotation(self) -> Table | None:
-        """The basis that the fits are in, if it is not the study's own."""
-        return self.setting.covariance.eigenvectors if self.setting.rotated else None
+        """The memory that the rescuers add."""
+        (written, numbers), (at_last, most) = self._needs[False], self._needs[True]
+        return 8 * ((at_last - written) * self.form.n * self.form.covariance.p + most - numbers)
 
     def unrotated(self, rows: Table) -> Table:
         """Rows in the study's coordinates, one at a time so that none depends on the others."""
-        vectors = self.rotation
+        vectors = self.form.covariance.eigenvectors if self.form.rotated else None
         return rows if vectors is None else np.array([vectors @ row for row in rows])
 
-    def _tasks_of(self, chain: Chain) -> Iterator[Task]:
-        first, lazy = chain.cells[0], self.setting.engine == "lazy"
-        if chain.linear:
-            yield Task(first, Start.CENTRE, lazy, SIGNAL_PART)
-            yield Task(first, Start.CENTRE, False, NOISE_PART)
-            yield from (Task(index, Start.COMBINED, False) for index in chain.cells)
-        elif chain.spaces:
-            shape = {"spaces": chain.spaces, "depth": chain.depth}
-            yield Task(first, Start.NEW_SPACES, lazy, **shape)
-            yield from (Task(index, Start.SPACES, False, **shape) for index in chain.cells[1:])
-        else:
-            yield Task(first, Start.CENTRE, lazy)
-            yield from (Task(index, Start.WARM, False) for index in chain.cells[1:])
+    @cached_property
+    def _needs(self) -> dict[bool, tuple[bool, int]]:
+        """Without rescuers and with them: whether X is written out, and the solvers' memory."""
+        needs = {}
+        for rescuers in (False, True):
+            rungs = [rung for each in self._ladders.values() for rung in _equipped(each, rescuers)]
+            needs[rescuers] = any(r.explicit for r in rungs), max(r.method.memory for r in rungs)
+        return needs
 
     @cached_property
-    def _metric(self) -> Metric:
-        covariance = self.setting.covariance
-        if self.setting.rotated or isinstance(covariance, Diagonal):
-            return diagonal_metric(covariance.eigenvalues)
-        return correlated_metric(covariance, symmetric=self.setting.entries != "gaussian")
+    def _spaces_size(self) -> int:
+        p = self.form.covariance.p
+        return max(spaces_size(task.chain.spaces, task.chain.depth, p) for task in self.fits)
 
     @cached_property
-    def _implementations(self) -> list[list[Implementation]]:
-        """For each task, those of its ladder."""
-        cells = [self._study.cells[task.index] for task in self.tasks]
-        return [
-            [
-                implementation(rung.solver, cell.loss, cell.shrinkage, cell.n, cell.p)
-                for rung in self._plan.ladders[task.index]
-            ]
-            for task, cell in zip(self.tasks, cells, strict=True)
-        ]
+    def _common(self) -> Tasks:
+        """The tasks but for their ladders."""
+        form, study, p = self.form, self._study, self.form.covariance.p
+        cells = [study.cells[task.place] for task in self.fits]
+        deltas = {id(cell.delta): cell.delta for cell in cells}  # Cells share equal arrays.
+        truths, weights = aligned((len(deltas) + 1, padded(p + 1))), aligned(p + 1)
+        truths[:], weights[:p], weights[p] = 0.0, 1.0, 0.0
+        for row, delta in zip(truths[1:], deltas.values(), strict=True):
+            row[:p] = form.covariance.to_eigenbasis(delta) if form.rotated else delta
+        truth_rows = {key: row for row, key in enumerate(deltas, start=1)}
+        laws = {law: row for row, law in enumerate(dict.fromkeys((c.law, c.clip) for c in cells))}
 
-    @cached_property
-    def _memory(self) -> dict[bool, int]:
-        first = max(ladder[0].memory for ladder in self._implementations)
-        return {
-            False: first,
-            True: max(each.memory for ladder in self._implementations for each in ladder),
-        }
-
-    def _rungs(self, equipped: bool) -> Table:
-        table = np.zeros((len(self.tasks), max(map(len, self._implementations))), RUNG)
-        for row, task, routines in zip(table, self.tasks, self._implementations, strict=True):
-            route: Route = self._plan.routes[task.index]
-            doubled = route.engine == "dense" and route.precision == "float64"
-            for level, rung in enumerate(self._plan.ladders[task.index]):
-                ready = equipped or level == 0
-                written = ready and (doubled or SOLVERS[rung.solver].needs_matrix)
-                address = routines[level].address if ready else 0
-                row[level] = (address, rung.step_limit, rung.hasty, written)
-        return table
-
-    @cached_property
-    def _common(self) -> Script:
-        """A script but for its rungs."""
-        setting, study = self.setting, self._study
-        cells = [study.cells[task.index] for task in self.tasks]
-        centres = {id(cell.delta): cell.delta for cell in cells}  # cells share equal arrays
-        places = {key: place for place, key in enumerate(centres)}
-        truths = np.array([*centres.values(), np.zeros(setting.covariance.p)])
-        if setting.rotated:
-            truths = np.array([setting.covariance.to_eigenbasis(truth) for truth in truths])
-        laws = {law: place for place, law in enumerate({(c.law, c.clip): 0 for c in cells})}
-        sources = [noise_source(law, setting.n, clip, study.seed) for law, clip in laws]
-        tasks = np.zeros(len(cells), TASK)
+        fits = np.zeros(len(cells), TASK)
         parameters = np.zeros((len(cells), max(len(cell.loss.parameters) for cell in cells)))
-        for row, (task, cell) in enumerate(zip(self.tasks, cells, strict=True)):
-            loss = compile_loss(cell.loss)
-            parameters[row, : loss.parameters.size] = loss.parameters
-            l1, l2, group_size = cell.shrinkage
-            # With more rows than columns, OLS recovers the signal exactly.
-            unbiased = l2 == 0 and cell.p <= cell.n
-            silent = task.part == NOISE_PART or (task.part == SIGNAL_PART and unbiased)
-            tasks[row] = (
-                task.index if task.part is None else -1 - task.part,
-                task.fresh,
-                task.start,
-                task.spaces,
-                task.depth,
-                laws[cell.law, cell.clip],
-                len(centres) if silent else places[id(cell.delta)],
-                cell.scale if task.part is None else float(task.part == NOISE_PART),
-                loss.routine,
-                loss.kinked,
-                loss.quadratic,
-                l1,
-                l2,
-                min(group_size, cell.p),
-                allowed_distance(cell, study.tol) * (1.0 if task.part is None else 0.5),
-            )
-        # Lazy cells take the same normals, so that neighbours on a grid have similar designs.
-        purpose = (setting.engine, setting.entries, setting.entries_df, setting.n, truths.shape[1])
-        return Script(
-            tasks,
-            np.zeros((0, 0), RUNG),
-            parameters,
-            np.array(sources, SOURCE),
-            truths,
-            stream_key(study.seed, *purpose),
-            study.tol,
-            ROUNDING[setting.precision],
-            setting.turned,
+        for fit, own, task, cell in zip(fits, parameters, self.fits, cells, strict=True):
+            own[: len(cell.loss.parameters)] = list(cell.loss.parameters.values())
+            fields = _fields(task, cell, study.tol) | {"source": laws[cell.law, cell.clip]}
+            fields["truth"] = truth_rows[id(cell.delta)] if _has_signal(task, cell) else 0
+            for name, value in fields.items():
+                fit[name] = value
+        fits["fresh"] = self._fresh
+        # Lazy batches take the same normals, so that neighbours on a grid have similar designs.
+        engine = "lazy" if form.capacity else "dense"
+        return Tasks(
+            driver=drive.address,
+            fits=fits,
+            ladders=np.empty(0),
+            parameters=parameters,
+            wanted=np.array([[each.applies(cell) for each in METRICS.values()] for cell in cells]),
+            sources=np.array(
+                [noise_source(law, form.n, clip, study.seed) for law, clip in laws], SOURCE
+            ),
+            truths=truths,
+            weights=weights,
+            kept=np.ones(form.n, bool),
+            key=stream_key(study.seed, engine, form.entries.name, form.entries_df, form.n, p),
+            tol=study.tol,
         )
+
+
+def _tasks_of(chain: Chain) -> Iterator[Task]:
+    first, *rest = chain.cells
+    if chain.linear:
+        yield from (Task(first, chain, Start.CENTRE, part) for part in (Part.SIGNAL, Part.NOISE))
+        yield from (Task(place, chain, Start.COMBINED) for place in chain.cells)
+    else:
+        yield Task(first, chain, Start.NEW_SPACES if chain.spaces else Start.CENTRE)
+        yield from (Task(place, chain, Start.WARM) for place in rest)
+
+
+def _equipped(ladder: list[Rung], rescuers: bool) -> list[Rung]:
+    """The rungs that are ready: all of them, or those of the first solver."""
+    return [rung for rung in ladder if rescuers or rung.solver == ladder[0].solver]
+
+
+def _has_signal(task: Task, cell: Cell) -> bool:
+    """With no more columns than rows, OLS recovers the signal exactly, so that part is zero."""
+    unbiased = cell.shrinkage.is_absent and cell.p + cell.intercept <= cell.n
+    return task.part == Part.WHOLE or (task.part == Part.SIGNAL and not unbiased)
+
+
+def _fields(task: Task, cell: Cell, tol: float) -> dict[str, object]:
+    loss, whole = compile_loss(cell.loss), task.part == Part.WHOLE
+    return {
+        "part": task.part,
+        "start": task.start,
+        "spaces": task.chain.spaces,
+        "depth": task.chain.depth,
+        "scale": cell.scale if whole else float(task.part == Part.NOISE),
+        "loss": loss.routine,
+        "kinked": loss.kinked,
+        "quadratic": loss.quadratic,
+        **cell.shrinkage._asdict(),
+        "group_size": min(cell.shrinkage.group_size, cell.p),
+        "intercept": cell.intercept,
+        "distance": allowed_distance(cell, tol) * (1.0 if whole else 0.5),
+    }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fastsim.metrics import metrics_of
 from fastsim.store.layout import Layout, Shard
 from fastsim.store.provenance import describe_environment
 
@@ -24,7 +25,7 @@ class StoredCell(NamedTuple):
     signal: int = 0  # its place in `Header.signals`
 
 
-class Signal(NamedTuple):
+class StoredSignal(NamedTuple):
     """The true coefficients β* and the prior β₀."""
 
     beta: np.ndarray
@@ -38,7 +39,7 @@ class Header:
     study_data: dict[str, Any]
     cells: list[StoredCell]
     axes: dict[str, dict[str, list[Any]]]  # estimator -> swept key -> sorted values
-    signals: list[Signal] = field(default_factory=list)
+    signals: list[StoredSignal] = field(default_factory=list)
     covariance: np.ndarray | None = None  # where the study gave one as a file or an array
     draws_version: int = 0
     provenance: dict[str, str] = field(default_factory=describe_environment)
@@ -49,12 +50,12 @@ def study_header(
 ) -> Header:
     """The header of a study, given a prediction and a route (named tuples) for each cell."""
     cells: list[StoredCell] = []
-    signals: list[Signal] = []
+    signals: list[StoredSignal] = []
     signal_index: dict[tuple[Any, ...], int] = {}
     for cell, prediction, route in zip(study.cells, predictions, routes, strict=True):
         key = (cell.p, *(cell.settings[name] for name in study.signal.settings()))
         if signal_index.setdefault(key, len(signals)) == len(signals):
-            signals.append(Signal(cell.beta, cell.prior))
+            signals.append(StoredSignal(cell.beta, cell.prior))
         plain = cell.describe(), prediction._asdict(), route._asdict()
         cells.append(StoredCell(cell.estimator, cell.point, *plain, signal_index[key]))
     names = dict.fromkeys(cell.estimator for cell in cells)
@@ -66,4 +67,8 @@ def study_layout(study: "Study", block_size: int, shard: Shard) -> Layout:
     """The array sizes that a study needs."""
     trace_length = study.trace_length if "trace" in study.record else 0
     widest = max(cell.p for cell in study.cells) if "coefficients" in study.record else 0
-    return Layout(len(study.cells), study.replications, block_size, trace_length, widest, shard)
+    # These two come last, so that a reader who ignores checksums sees a risk only beside the rest.
+    metrics = sorted(metrics_of(study.cells), key=lambda each: each.name in ("risk", "status"))
+    columns = {each.name: each.dtype for each in metrics}
+    sizes = len(study.cells), study.replications, block_size
+    return Layout(*sizes, columns, trace_length, widest, shard)

@@ -13,14 +13,14 @@ def mismatch(
     header: Header, study_data: dict[str, Any], draws_version: int, routes: Sequence[dict[str, Any]]
 ) -> str:
     """How a study, as some version would simulate it, departs from a store; "" if it does not."""
-    if changes := differences(header.study_data, study_data):
-        return f"the study differs ({listed(changes, '; ')})"
     writer = f"fastsim {header.provenance.get('fastsim')}"
     if header.draws_version != draws_version:
         return (
             f"the random draws differ (version {header.draws_version} in the store, from {writer}, "
             f"against {draws_version})"
         )
+    if changes := differences(header.study_data, study_data):
+        return f"the study differs ({listed(changes, '; ')})"
     for cell, route in zip(header.cells, routes, strict=True):
         if changes := differences(cell.route, route):
             return f"{writer} computed {cell.estimator!r} another way ({listed(changes, '; ')})"

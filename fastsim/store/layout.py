@@ -10,7 +10,15 @@ import numpy as np
 
 from fastsim.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Later formats list their own columns.
+FORMAT_1_COLUMNS = {
+    "noise_energy": "<f8",
+    "l2_error": "<f8",
+    "iterations": "<i4",
+    "risk": "<f8",
+    "status": "u1",
+}
 
 # The most that reading, copying or buffering results holds in memory at a time.
 TILE_BYTES = 8 << 20
@@ -68,11 +76,15 @@ class Array(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The sizes that fix a store's arrays. An extra that is not recorded has length 0."""
+    """The sizes that fix a store's arrays. An extra that is not recorded has length 0.
+
+    `columns` gives the type of each metric, in the order in which they are written.
+    """
 
     cells: int
     replications: int  # of the whole run, all shards together
     block_size: int
+    columns: dict[str, str]
     trace_length: int = 0
     coefficient_count: int = 0
     shard: Shard = Shard()  # noqa: RUF009  (a tuple, so immutable)
@@ -115,12 +127,7 @@ class Layout:
         fields = {
             "coefficients": Array("<f8", fits | {"coefficient": self.coefficient_count}),
             "trace": Array("<f8", fits | {"iteration": self.trace_length}),
-            "noise_energy": Array("<f8", fits),
-            "l2_error": Array("<f8", fits),
-            "iterations": Array("<i4", fits),
-            # Last, so that a reader who ignores checksums sees a risk only beside the rest.
-            "risk": Array("<f8", fits),
-            "status": Array("u1", fits),
+            **{name: Array(dtype, fits) for name, dtype in self.columns.items()},
         }
         return {name: array for name, array in fields.items() if array.entry_bytes}
 

@@ -12,8 +12,8 @@ import msgspec
 import numpy as np
 
 from fastsim.store.arrays import checksum
-from fastsim.store.header import Header, Signal, StoredCell
-from fastsim.store.layout import FORMAT_VERSION, Layout, Shard
+from fastsim.store.header import Header, StoredCell, StoredSignal
+from fastsim.store.layout import FORMAT_1_COLUMNS, FORMAT_VERSION, Layout, Shard
 
 FORMAT_NAME = "fastsim"
 SIZES = ("cells", "replications", "block_size", "trace_length", "coefficient_count")
@@ -26,12 +26,18 @@ def write_layout(file: h5py.File, layout: Layout) -> None:
     file.attrs["format_version"] = FORMAT_VERSION
     file.attrs.update({name: getattr(layout, name) for name in SIZES})
     file.attrs["shard"] = layout.shard
+    file.attrs["columns"] = np.bytes_(" ".join(layout.columns))
 
 
 def read_layout(file: h5py.File) -> Layout:
     """The inverse of `write_layout`."""
     sizes = {name: int(file.attrs[name]) for name in SIZES}
-    return Layout(**sizes, shard=Shard(*file.attrs["shard"].tolist()))
+    columns = FORMAT_1_COLUMNS
+    if file.attrs["format_version"] > 1:
+        columns = {name: file[name].dtype.str for name in file.attrs["columns"].decode().split()}
+    if any(np.dtype(dtype).kind not in "iuf" for dtype in columns.values()):
+        raise ValueError("one of its columns does not hold numbers")
+    return Layout(**sizes, columns=columns, shard=Shard(*file.attrs["shard"].tolist()))
 
 
 def write_header(file: h5py.File, header: Header, replications: int) -> None:
@@ -61,14 +67,15 @@ def read_header(file: h5py.File) -> Header:
         return json.loads(_get(group[name])[0])
 
     signals, study, cells = group["signals"], document("study"), document("cells")
-    # Format 1 had no intercepts.
-    for table in (*study["estimators"].values(), *(cell["description"] for cell in cells)):
-        table.setdefault("intercept", False)
+    if file.attrs["format_version"] == 1:  # It had neither key.
+        study["paired"] = False
+        for table in (*study["estimators"].values(), *(cell["description"] for cell in cells)):
+            table.setdefault("intercept", False)
     return Header(
         study_data=study,
         cells=list(map(_stored_cell, cells)),
         axes=document("axes"),
-        signals=[Signal(*_get(signals[str(index)])) for index in range(len(signals))],
+        signals=[StoredSignal(*_get(signals[str(index)])) for index in range(len(signals))],
         covariance=_get(group["covariance"]) if "covariance" in group else None,
         draws_version=document("draws_version"),
         provenance=document("provenance"),

@@ -6,7 +6,6 @@ from typing import Any
 
 from fastsim.store.files import format_bytes
 from fastsim.store.identity import listed
-from fastsim.store.layout import FORMAT_VERSION
 from fastsim.store.reader import Store
 from fastsim.study.values import show
 
@@ -18,7 +17,7 @@ def overview(store: Store) -> dict[str, str]:
     data, size = store.study_data, format_bytes(store.path.stat().st_size)
     top = {key: data[key] for key in data if key not in (*TABLES, "estimators", "replications")}
     lines = {
-        "store": f"{store.path} ({size}, format {FORMAT_VERSION})",
+        "store": f"{store.path} ({size}, format {store.format_version})",
         "replications": _progress(store),
         "shard": f"{store.layout.shard}" if store.layout.shard.total > 1 else "",
         "damaged": describe_damage(store),

@@ -14,8 +14,9 @@ import numpy as np
 
 from fastsim.errors import InputError
 from fastsim.files import is_hdf5
+from fastsim.metrics import METRICS
 from fastsim.store.arrays import ArrayFile
-from fastsim.store.header import Header, Signal, StoredCell
+from fastsim.store.header import Header, StoredCell, StoredSignal
 from fastsim.store.interrupts import interrupts_deferred
 from fastsim.store.layout import FORMAT_VERSION, UNCOMMITTED, Layout
 from fastsim.store.metadata import FORMAT_NAME, read_header, read_layout
@@ -35,6 +36,7 @@ class Store:
         file = _open(self.path)
         self._finalizer = weakref.finalize(self, file.close)
         with _hdf5(file) as hdf5:
+            self.format_version = int(hdf5.attrs["format_version"])
             self.layout = read_layout(hdf5)
             self.header: Header = read_header(hdf5)
             self.arrays = ArrayFile(file, self.layout, _offsets(hdf5, self.layout))
@@ -71,9 +73,18 @@ class Store:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """The names that `read` accepts."""
-        always = ("risk", "l2_error", "noise_energy", "iterations", "status")
-        return (*always, *(name for name in reversed(self.layout.fields) if name not in always))
+        """The names that `read` accepts: the metrics, and then any extras."""
+        return (
+            *self.metrics,
+            *(name for name in ("trace", "coefficients") if name in self.layout.fields),
+        )
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The columns with one number for each fit, in the order of their declaration."""
+        return tuple(
+            name for name in {**METRICS, **self.layout.columns} if name in self.layout.columns
+        )
 
     @property
     def replications(self) -> int:
@@ -108,7 +119,7 @@ class Store:
             raise InputError(f"{self.path} has no estimator {estimator!r}; it has {known}")
         return self.header.axes[estimator]
 
-    def signal(self, cell_index: int) -> Signal:
+    def signal(self, cell_index: int) -> StoredSignal:
         """A cell's β* and β₀."""
         return self.header.signals[self.cells[cell_index].signal]
 

@@ -39,7 +39,10 @@ class Writer:
         layout = self.arrays.layout
         index = layout.block_of(block.start)
         numbers = layout.numbers_of(index)
-        if (block.start, block.risk.shape) != (numbers.start, (layout.cells, len(numbers))):
+        if (block.start, block.columns["risk"].shape) != (
+            numbers.start,
+            (layout.cells, len(numbers)),
+        ):
             raise ValueError(f"block {index} must hold {numbers} for {layout.cells} cells")
         self._waiting[index] = block
 
@@ -69,11 +72,11 @@ class Writer:
         layout = self.arrays.layout
         sums = [0] * len(blocks)
         for name, array in layout.fields.items():
-            parts = [np.asarray(block.values(name), array.dtype) for block in blocks]
+            parts = [np.asarray(block.columns[name], array.dtype) for block in blocks]
             sums = list(map(checksum, parts, sums))
             self.arrays.write(name, 0, first * layout.block_size, np.concatenate(parts, axis=1))
         self.arrays.write("seconds", first, 0, np.array([block.seconds for block in blocks]))
-        return np.column_stack([[block.count for block in blocks], sums])
+        return np.column_stack([[block.replications for block in blocks], sums])
 
 
 def _consecutive(indices: list[int]) -> Iterator[list[int]]:

@@ -27,6 +27,7 @@ class Cell:
     estimator: str
     point: dict[str, Scalar]
     settings: dict[str, Any] = field(repr=False)
+    model_keys: frozenset[str] = field(repr=False)
     n: int
     p: int
     entries: Entries
@@ -51,6 +52,11 @@ class Cell:
     def shrinkage(self) -> Shrinkage:
         """λR as a member of the family of penalties."""
         return shrinkage_of(self.penalty, self.lam)
+
+    @property
+    def model_point(self) -> tuple[Any, ...]:
+        """The swept values of the design, the signal and the noise."""
+        return tuple(value for key, value in self.point.items() if key in self.model_keys)
 
     def describe(self) -> dict[str, Any]:
         """The cell in plain scalars, enough to analyse its results without its classes.

@@ -41,6 +41,7 @@ class _CellMaker:
 
     def __init__(self, study: "Study") -> None:
         self.study = study
+        self.model_keys = frozenset(study.model_settings())
         self.covariance = functools.cache(self._covariance)
         self.coefficients = functools.cache(functools.partial(draw_coefficients, study.seed))
         self.origin = functools.cache(lambda p: read_only(np.zeros(p)))
@@ -65,6 +66,7 @@ class _CellMaker:
             estimator=name,
             point=point,
             settings=settings,
+            model_keys=self.model_keys,
             n=n,
             p=p,
             entries=entries,

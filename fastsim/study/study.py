@@ -12,6 +12,7 @@ import numpy as np
 
 from fastsim.errors import InputError
 from fastsim.losses import LOSSES
+from fastsim.metrics import METRICS
 from fastsim.model.covariance import digest
 from fastsim.study import limits
 from fastsim.study.cell import Cell
@@ -24,7 +25,7 @@ from fastsim.study.identity import (
 )
 from fastsim.study.parts import NUMBERS, Design, Estimator, Noise, Part, Signal
 from fastsim.study.tables import TOP_KEYS, read_toml, study_fields
-from fastsim.study.values import Numbers, choice, is_list, located, refusal, show
+from fastsim.study.values import Numbers, choice, flag, is_list, located, refusal, show
 
 ENGINES = ("auto", "dense", "lazy")
 RECORDS = ("coefficients", "trace")
@@ -36,9 +37,8 @@ TOP_NUMBERS = {
 }
 # A loss's parameters become columns beside these, and beside the keys of the study itself.
 COLUMNS = (
-    "estimator replication replications risk prediction_error l2_error noise_energy iterations "
-    "status predicted floor mean mcse median verdict tail_index winsorized growth l1 l2 "
-    "loss penalty center solver"
+    "estimator replication replications prediction_error predicted floor mean mcse median verdict "
+    "tail_index winsorized growth l1 l2 loss penalty center solver"
 )
 
 
@@ -48,7 +48,8 @@ class Study:
 
     `tol` is the relative accuracy of each replication's risk. `engine` is "auto", "dense" or
     "lazy". `record` may hold "trace", the risk after each of up to `trace_length` solver
-    iterations, and "coefficients". Making a study checks all of it, and raises `InputError`.
+    iterations, and "coefficients". In a `paired` study all the cells at one point of the model see
+    the same X and y; otherwise each may draw its own X, which is quicker. Making a study checks all of it, and raises `InputError`.
     """
 
     design: Design
@@ -61,6 +62,7 @@ class Study:
     tol: float = 1e-5
     record: Iterable[str] = ()
     trace_length: int = 200
+    paired: bool = True
 
     def __post_init__(self) -> None:
         for key, kind in (("design", Design), ("signal", Signal), ("noise", Noise)):
@@ -70,6 +72,7 @@ class Study:
         vars(self).update(
             {key: numbers.one(key, getattr(self, key)) for key, numbers in TOP_NUMBERS.items()},
             engine=choice("engine", self.engine, ENGINES),
+            paired=flag("paired", self.paired),
             record=tuple(sorted({choice("record", item, RECORDS) for item in records})),
             estimators=self._checked_estimators(),
         )
@@ -128,9 +131,13 @@ class Study:
             return ["winsorize = true clips nothing where the noise's tail index is 2 or more"]
         return []
 
+    def model_settings(self) -> dict[str, Any]:
+        """The keys of the design, the signal and the noise."""
+        return self.design.settings() | self.signal.settings() | self.noise.settings()
+
     def settings(self, estimator: str) -> dict[str, Any]:
         """Every key that bears on the estimator's cells; a grid is a sorted tuple."""
-        return self._model_settings() | self.estimators[estimator].settings()
+        return self.model_settings() | self.estimators[estimator].settings()
 
     def axes(self, estimator: str) -> dict[str, tuple[Any, ...]]:
         """The estimator's swept keys, with their sorted values."""
@@ -150,9 +157,6 @@ class Study:
         # Cells hold decompositions that are quicker to redo than to send to a worker.
         return {key: value for key, value in vars(self).items() if key != "cells"}
 
-    def _model_settings(self) -> dict[str, Any]:
-        return self.design.settings() | self.signal.settings() | self.noise.settings()
-
     def _checked_estimators(self) -> dict[str, Estimator]:
         if not isinstance(self.estimators, Mapping) or not self.estimators:
             raise refusal("estimators", self.estimators, "one or more estimators, each with a name")
@@ -164,7 +168,7 @@ class Study:
         return dict(sorted(self.estimators.items()))
 
     def _check_parameter_names(self, estimator: Estimator) -> None:
-        taken = {*COLUMNS.split(), *NUMBERS, *self._model_settings()}
+        taken = {*COLUMNS.split(), *METRICS, *NUMBERS, *self.model_settings()}
         taken |= {*(estimator.penalty.parameters if estimator.penalty else ())}
         if clashes := taken & {*estimator.loss.parameters}:
             raise InputError(

@@ -15,7 +15,7 @@ from fastsim.study.files import reading
 from fastsim.study.parts import Design, Estimator, Noise, Signal
 from fastsim.study.values import choice, find, folded, located, refusal, show, suggestion
 
-TOP_KEYS = ("seed", "replications", "engine", "tol", "record", "trace_length")
+TOP_KEYS = ("seed", "replications", "engine", "tol", "record", "trace_length", "paired")
 PARTS: dict[str, type] = {
     "design": Design,
     "signal": Signal,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastsim.jit.compiler import kernel, lean, ordered
+from fastsim.jit.compiler import helper, kernel, ordered
 from fastsim.jit.elementary import exp64
 from fastsim.theory.quadrature import Array, panel_rule
 
@@ -51,7 +51,7 @@ def _normal(distance: float, width: float) -> float:
     return exp64(-0.5 * (distance * rate) ** 2) * (rate / math.sqrt(2 * math.pi))
 
 
-@lean
+@helper
 def _blur_panel(edges: Array, coefficients: Array, panel: int, at: float, width: float) -> float:
     low = max(edges[panel], at - REACH * width)
     high = min(edges[panel + 1], at + REACH * width)

@@ -10,7 +10,7 @@ from fastsim.losses import Huber, Squared, base
 from fastsim.losses.checks import check_loss
 from fastsim.losses.compiled import compile_loss, vectorised
 from fastsim.penalties import Shrinkage
-from fastsim.solvers.catalogue import is_linear_system
+from fastsim.solve.catalogue import is_linear_system
 
 
 @pytest.fixture(autouse=True)

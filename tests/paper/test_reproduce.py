@@ -2,10 +2,10 @@ import csv
 
 import pytest
 from click.testing import CliRunner
+from fastsim.paper.excerpt import copy_fits
 
 import fastsim
 from fastsim.cli import main
-from fastsim.paper.excerpt import copy_fits
 from fastsim.paper.reproduce import STUDIES
 
 

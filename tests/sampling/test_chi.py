@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fastsim.jit.compiler import lean_kernel
+from fastsim.jit.compiler import in_place_kernel
 from fastsim.sampling import streams
 from fastsim.sampling.chi import sample_chi
 
 LEVEL = 1e-4
 
 
-@lean_kernel
+@in_place_kernel
 def fill_with_chi(stream, key, dimension, out):
     streams.start(stream, key, 0)
     for i in range(out.size):

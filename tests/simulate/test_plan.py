@@ -11,7 +11,7 @@ from fastsim.model.noise import StudentT
 from fastsim.penalties import ElasticNet, Lasso, Ridge
 from fastsim.simulate.plan import plan_study
 from fastsim.simulate.simulator import Simulator
-from fastsim.solvers.catalogue import largest_set
+from fastsim.solve.catalogue import largest_set
 from fastsim.status import Status
 from fastsim.study import Design, Estimator, Noise, Signal, Study
 from tests.replays import audit, failures

@@ -1,0 +1,255 @@
+"""Handing given arrays to the driver. Nearly all of it is compiled, so tiny fits stay quick."""
+
+import math
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsim.designs.given import explicit, given_design
+from fastsim.jit.compiler import helper, kernel
+from fastsim.jit.matrices import MatrixView, as_matrix, column_squares
+from fastsim.jit.system import view
+from fastsim.jit.vectors import Table, Vector, assign, count_above, fill, record_dtype, sum_of
+from fastsim.losses import Loss
+from fastsim.losses.compiled import CompiledLoss, apply, compile_loss
+from fastsim.losses.loops import Loop
+from fastsim.penalties import Shrinkage
+from fastsim.penalties.compiled import CompiledPenalty, penalty_value
+from fastsim.solve.driver import RUNG, UNEQUIPPED, begin, call_driver, drive, rung_table
+from fastsim.solve.policy import Rung, choose_solver, ladder, require_able
+from fastsim.solve.problem import Goal, Problem
+from fastsim.solve.profile import Access, Difficulty, Profile
+from fastsim.solve.workspace import lay_out, workspace_size
+from fastsim.status import Status
+
+_NONE = np.empty(0)
+_NO_MASK = np.empty(0, bool)
+
+
+class Accuracy(NamedTuple):
+    """The relative errors allowed in the fitted values and in the objective, and IRLS's steps."""
+
+    tol: float
+    gap: float
+    steps: int
+
+
+FULL = Accuracy(tol=1e-7, gap=1e-10, steps=300)
+# A least-squares solve is refined until it is about as good as a QR factorisation's.
+_LINEAR_DISTANCE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What to minimise. With an `intercept`, the last column of X is free of the penalty."""
+
+    loss: Loss
+    shrinkage: Shrinkage
+    intercept: bool
+    weights: Vector | None = None
+    set_ups: dict[Any, "_SetUp"] = field(default_factory=dict, init=False)
+
+
+class Solution(NamedTuple):
+    """A fit, with its `Status` value. `scores` are the solver's dual variables, if it has any.
+
+    A reduction that has found the sums of `squares` of X's columns passes them on.
+    """
+
+    coef: Vector
+    status: int
+    iterations: int
+    objective: float
+    backward_error: float
+    solver: str
+    scores: Vector
+    squares: Vector = _NONE
+
+
+# Numba reads one plain array many times faster than it does a tuple or an array of records.
+_SETTINGS = record_dtype(
+    driver=int,
+    products=int,
+    memory=int,
+    loss=int,
+    kinked=bool,
+    quadratic=bool,
+    l1=float,
+    l2=float,
+    group_size=int,
+    slopes=int,
+    tol=float,
+    distance=float,
+    gap=float,
+)
+
+
+class _SetUp(NamedTuple):
+    """The solvers for one objective and shape of X, of which so many are `equipped`."""
+
+    rungs: list[Rung]
+    equipped: int
+    arguments: tuple[Vector, Vector, Vector]
+
+
+def solve_arrays(
+    X: Table,
+    y: Vector,
+    objective: Objective,
+    solver: str,
+    accuracy: Accuracy,
+    claim: Solution | None = None,
+    gives_way: bool = False,
+    kept: Vector = _NO_MASK,
+) -> Solution:
+    """Fit the rows `kept`, or all, from zero or from a `claim` to have found the fit already.
+
+    A fit that `gives_way` ends unconverged as soon as X proves ill-conditioned. `y` must be
+    contiguous and writable, or a second kernel is compiled.
+    """
+    key, (data, flipped) = (X.shape, solver, accuracy, gives_way), as_matrix(X)
+    weights = _NONE if objective.weights is None else objective.weights
+    set_up = objective.set_ups.get(key) or _set_up(objective, key, int(claim is None))
+    while True:
+        coef, scores = _NONE, _NONE
+        if claim is not None:
+            coef, scores = claim.coef, claim.scores
+        found, duals = np.empty(X.shape[1]), np.empty(len(y))
+        squares = _NONE if claim is None else claim.squares
+        status, level, steps, value, error, has_duals = _solve(
+            *set_up.arguments, data, flipped, y, weights, kept, coef, scores, squares, found, duals
+        )
+        if status != UNEQUIPPED:
+            break
+        set_up = _set_up(objective, key, set_up.equipped + 1)
+    solver = claim.solver if claim and not steps else set_up.rungs[level].solver
+    steps += claim.iterations if claim else 0
+    return Solution(found, status, steps, value, error, solver, duals if has_duals else _NONE)
+
+
+def _set_up(objective: Objective, key: Any, equipped: int) -> _SetUp:
+    """Compiles the solvers of the first so many rungs."""
+    (n, p), solver, accuracy, gives_way = key
+    loss, (l1, l2, group_size) = compile_loss(objective.loss), objective.shrinkage
+    slopes = p - objective.intercept
+    kind = Shrinkage(float(l1 > 0), float(l2 > 0), min(group_size, slopes))
+    rungs = _ladder(n, p, objective.loss, kind, objective.intercept, solver, accuracy, gives_way)
+    distance = accuracy.tol
+    if loss.quadratic and not kind.selects and rungs[0].solver == "irls":
+        distance = _LINEAR_DISTANCE
+    routines = (
+        drive.address,
+        explicit.address,
+        max(rung.method.memory for rung in rungs[: equipped or 1]),
+    )
+    model = loss.routine, loss.kinked, loss.quadratic, l1, l2, kind.group_size, slopes
+    settings = np.array([(*routines, *model, accuracy.tol, distance, accuracy.gap)], _SETTINGS)
+    table = rung_table(rungs, equipped, len(rungs))
+    if len(objective.set_ups) > 256:
+        objective.set_ups.clear()
+    arguments = settings.view(np.int64), table.view(np.int64), loss.parameters
+    objective.set_ups[key] = set_up = _SetUp(rungs, equipped, arguments)
+    return set_up
+
+
+@lru_cache(maxsize=256)
+def _ladder(
+    n: int,
+    p: int,
+    loss: Loss,
+    kind: Shrinkage,
+    intercept: bool,
+    solver: str,
+    accuracy: Accuracy,
+    gives_way: bool,
+) -> list[Rung]:
+    """Nothing is known of the data, so the fit is taken to be of ordinary difficulty."""
+    usual = Difficulty(0.6, 0.8, min(0.2 * n / p, 1.0) if kind.selects else 1.0)
+    fit, access = Profile(n, p, loss, kind, intercept, accuracy.tol, usual), Access("given")
+    require_able(fit, access.engine, solver)
+    first = choose_solver(fit, access, solver) or "irls"
+    *rungs, last = ladder(fit, access, first, named=solver != "auto")
+    return [*rungs, last._replace(step_limit=accuracy.steps, gives_way=gives_way)]
+
+
+@kernel
+def _solve(
+    settings: Vector,
+    rungs: Vector,
+    parameters: Vector,
+    data: Table,
+    flipped: bool,
+    y: Vector,
+    weights: Vector,
+    kept: Vector,
+    coef: Vector,
+    scores: Vector,
+    squares: Vector,
+    found: Vector,
+    duals: Vector,
+) -> tuple[int, int, int, float, float, bool]:
+    """Fill `found` and `duals`. The arrays from `weights` to `squares` may be empty, for none."""
+    set_up, n, p = view(settings, 1, _SETTINGS)[0], y.size, found.size
+    numbers = np.empty(3 * p + n // 8 + 2 + workspace_size(n, p, set_up.memory))
+    given = parameters, weights, kept, coef, scores, squares
+    table = view(rungs, 8 * rungs.size // _RUNG_BYTES, RUNG)
+    return _solve_in(numbers, set_up, table, MatrixView(data, flipped), y, given, (found, duals))
+
+
+_RUNG_BYTES = RUNG.itemsize
+
+
+@helper
+def _solve_in(
+    numbers: Vector, set_up: Any, rungs: Vector, matrix: MatrixView, y: Vector, given: Any, out: Any
+) -> tuple[int, int, int, float, float, bool]:
+    (parameters, weights, kept, coef, scores, squares), (found, duals) = given, out
+    n, p = y.size, found.size
+    truth, variances, usual = numbers[:p], numbers[p : 2 * p], numbers[2 * p : 3 * p]
+    cancelled, every_row = numbers[3 * p : 3 * p + 1], view(numbers[3 * p + 1 :], n, np.bool_)
+    work = lay_out(numbers[3 * p + n // 8 + 2 :], n, p, truth[:0], truth[:0], cancelled)
+    fill(numbers[: 3 * p + 1], 0.0)
+    fill(usual[: set_up.slopes if set_up.l1 + set_up.l2 > 0 else p], 1.0)
+    fill(every_row, True)
+    if squares.size:
+        assign(variances, 1.0, squares)
+    else:
+        column_squares(matrix, variances)
+    if not math.isfinite(sum_of(variances)) or count_above(y, -1.0) - count_above(y, 1e308) < n:
+        fill(found, math.nan)
+        return Status.NON_FINITE.value, 0, 0, math.nan, math.nan, False
+    for j in range(p):
+        variances[j] = variances[j] / n or 1.0
+
+    kept, weights = kept if kept.size else every_row, weights if weights.size else usual
+    problem = Problem(
+        given_design(set_up.products, matrix, variances),
+        CompiledLoss(set_up.loss, parameters, set_up.kinked, set_up.quadratic),
+        CompiledPenalty(set_up.l1, set_up.l2, set_up.group_size, set_up.slopes, weights),
+        truth,
+        y,
+        kept,
+        count_above(view(kept, n, np.uint8), 0.0),
+        Goal(set_up.tol, False, set_up.distance, set_up.gap, 0, False),
+    )
+    begin(problem, work)
+    for vector in (work.coef, work.error):
+        assign(vector, 1.0, coef if coef.size else truth)
+    assign(work.scores[: scores.size], 1.0, scores)
+    progress = work.progress
+    progress.has_scores = scores.size > 0
+    status = call_driver(set_up.driver, (problem, rungs, work, coef.size > 0))
+    assign(found, 1.0, work.coef)
+    assign(duals[: n * progress.has_scores], 1.0, work.scores)
+    total = apply(problem.loss, Loop.VALUE, kept, work.residual, 0.0, work.scores, work.scores)[0]
+    value = total / problem.n_kept + penalty_value(problem.penalty, work.coef)
+    return (
+        status,
+        progress.rung,
+        progress.iterations,
+        value,
+        progress.backward_error,
+        progress.has_scores,
+    )

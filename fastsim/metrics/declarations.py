@@ -1,0 +1,98 @@
+"""Each metric is one function of a solved fit, in the plain Python that Numba compiles."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+
+class Solved(NamedTuple):
+    """A finished fit. Its vectors are of the slopes, and may be in Σ's eigenbasis.
+
+    `coef` and `truth` are measured from the penalty's centre, and `error` is their difference.
+    """
+
+    coef: Any
+    truth: Any
+    error: Any
+    intercept: float
+    prediction_error: float
+    noise_energy: float
+    backward_error: float
+    iterations: int
+    status: int
+
+
+Measure = Callable[[Solved], float]
+
+
+class Metric(NamedTuple):
+    """A column of the results. A study stores it if it `applies` to any of its cells."""
+
+    name: str
+    measure: Measure
+    dtype: str
+    applies: Callable[[Any], bool]
+
+
+METRICS: dict[str, Metric] = {}
+
+
+def metric(
+    dtype: str = "<f8", applies: Callable[[Any], bool] = lambda cell: True
+) -> Callable[[Measure], Measure]:
+    """Declare a metric. Its function may not allocate, and is NaN in cells that it does not fit."""
+
+    def declare(measure: Measure) -> Measure:
+        METRICS[measure.__name__] = Metric(measure.__name__, measure, dtype, applies)
+        return measure
+
+    return declare
+
+
+def metrics_of(cells: Sequence[Any]) -> list[Metric]:
+    """The metrics that a study of these cells stores."""
+    return [each for each in METRICS.values() if any(map(each.applies, cells))]
+
+
+@metric()
+def risk(fit: Solved) -> float:
+    """eᵀΣe/p."""
+    return fit.prediction_error / fit.error.size
+
+
+@metric()
+def l2_error(fit: Solved) -> float:
+    """‖e‖²."""
+    total = 0.0
+    for j in range(fit.error.size):
+        total += fit.error[j] * fit.error[j]
+    return total
+
+
+@metric()
+def noise_energy(fit: Solved) -> float:
+    """‖sw‖²/n."""
+    return fit.noise_energy
+
+
+@metric("<i4")
+def iterations(fit: Solved) -> float:
+    """The solvers' iterations."""
+    return fit.iterations
+
+
+@metric("u1")
+def status(fit: Solved) -> float:
+    """How the fit ended."""
+    return fit.status
+
+
+@metric()
+def backward_error(fit: Solved) -> float:
+    """How far the data would have to move, relatively, for the fit to be exact."""
+    return fit.backward_error
+
+
+@metric(applies=lambda cell: cell.intercept)
+def intercept(fit: Solved) -> float:
+    """The fitted intercept."""
+    return fit.intercept

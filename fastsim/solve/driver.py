@@ -1,0 +1,122 @@
+"""The one driver: it takes a problem up a ladder of solvers until a fit passes the check."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import types
+
+from fastsim.designs.completion import written_out
+from fastsim.jit.compiler import Interface, helper
+from fastsim.jit.vectors import Vector, dot, fill, record_dtype, typical_size
+from fastsim.solve.check import check
+from fastsim.solve.policy import Rung
+from fastsim.solve.problem import PROBLEM, SOLVER, Goal, Problem
+from fastsim.solve.progress import (
+    ARRIVED,
+    NON_FINITE,
+    STALLED,
+    STEP_LIMIT,
+    measure,
+    start_at_centre,
+)
+from fastsim.solve.workspace import WORKSPACE, Workspace
+
+# A `Rung` for compiled code. A `solver` of zero is not compiled yet, and a step limit of zero ends
+# the ladder.
+RUNG = record_dtype(solver=int, step_limit=int, gives_way=bool, explicit=bool)
+# What `drive` returns, in place of a `Status`, when it reaches a solver that is not compiled.
+UNEQUIPPED = -1
+# A solver's turns on one rung. From a fresh residual it gets past rounding, or a failed check.
+TURNS = 4
+# The directions that a lazy design keeps back for a solver's last products, and for the check's.
+_RESERVE = 3
+
+_DRIVER = Interface(types.int64, PROBLEM, numba.from_dtype(RUNG)[::1], WORKSPACE, types.boolean)
+call_driver, _call_solver = _DRIVER.call, SOLVER.call
+
+
+def rung_table(ladder: Sequence[Rung], equipped: int, length: int) -> Vector:
+    """The ladder, padded to this length, with the solvers of its first `equipped` rungs compiled."""
+    table = np.zeros(length, RUNG)
+    for level, rung in enumerate(ladder):
+        address = rung.method.address if level < equipped else 0
+        table[level] = (address, rung.step_limit, rung.gives_way, rung.explicit)
+    return table
+
+
+@helper
+def begin(problem: Problem, work: Workspace) -> None:
+    """Start counting for a new fit, from whatever the workspace holds."""
+    progress = work.progress
+    progress.iterations = progress.rung = 0
+    progress.change = progress.drift = progress.persistence = progress.prox_step = 0.0
+    progress.has_scores, progress.claim = False, problem.goal.distance
+    progress.typical = 0.0 if problem.goal.of_risk else typical_size(problem.noise)
+    fill(work.trace, math.nan)
+
+
+@_DRIVER.long_routine
+def drive(problem: Problem, ladder: Vector, work: Workspace, claimed: bool) -> int:
+    """Finish the fit in the workspace, always on the same draw; return its `Status` value.
+
+    A fit that is `claimed` to be finished already is checked before any solver runs.
+    """
+    progress, outcome = work.progress, STEP_LIMIT
+    posed = _pose(problem, False, work)
+    if claimed and check(posed, work) <= 1:
+        return ARRIVED - 1
+    for level in range(ladder.size):
+        rung, distance = ladder[level], problem.goal.distance
+        if rung.step_limit == 0 or work.cancelled[0]:
+            break
+        if rung.solver == 0:
+            return UNEQUIPPED
+        posed, progress.rung, progress.prox_step = _pose(problem, rung.explicit, work), level, 0.0
+        for _ in range(TURNS):
+            measure(posed, work)
+            if outcome == NON_FINITE or not progress.squared_error < 1e100:
+                start_at_centre(posed, work)
+            aimed, outcome = _aimed(posed, rung, distance), STEP_LIMIT
+            if aimed.goal.step_limit > 0:
+                progress.has_scores = False
+                outcome = _call_solver(rung.solver, (aimed, work)) or NON_FINITE
+            if outcome == ARRIVED:
+                miss = check(posed, work)
+                if miss <= 1:
+                    return ARRIVED - 1
+                distance = max(min(distance, progress.claim) / (2 * miss), 1e-15)
+                outcome = STALLED if miss < math.inf else NON_FINITE
+            if outcome != STALLED:
+                break
+    check(posed, work)
+    return outcome - 1
+
+
+@helper
+def _pose(problem: Problem, explicit: bool, work: Workspace) -> Problem:
+    """The problem on X as it now stands, written out if that is asked for."""
+    design, loss, penalty, truth, noise, kept, count, goal = problem
+    draw = design.draw
+    # Once a lazy design is filled in, it has nothing more to reveal.
+    if not design.explicit and (explicit or (draw.capacity > 0 and draw.state[0].written)):
+        design = written_out(design)
+    elif draw.triangular:
+        count, turned = design.panel, work.turned[: design.panel]
+        fill(turned, 0.0)
+        turned[0] = math.sqrt(dot(noise, noise) * count / noise.size)
+        noise, kept = turned, kept[:count]
+    return Problem(design, loss, penalty, truth, noise, kept, count, goal)
+
+
+@helper
+def _aimed(problem: Problem, rung: Any, distance: float) -> Problem:
+    """The problem with the goal of one turn, which a lazy design must have room for."""
+    design, loss, penalty, truth, noise, kept, count, goal = problem
+    limit, draw = rung.step_limit, design.draw
+    if draw.capacity > 0 and not design.explicit:
+        limit = min(limit, draw.capacity - max(draw.state[0].right, draw.state[0].left) - _RESERVE)
+    goal = Goal(goal.tol, goal.of_risk, distance, goal.gap, limit, rung.gives_way)
+    return Problem(design, loss, penalty, truth, noise, kept, count, goal)

@@ -1,0 +1,103 @@
+"""The widths over which IRLS rounds corners, and how they are driven to zero."""
+
+import math
+from typing import NamedTuple
+
+from fastsim.jit.compiler import helper
+from fastsim.jit.vectors import Vector, dot, fill, sum_of, typical_size
+from fastsim.penalties.compiled import group_at
+from fastsim.solve.problem import Problem
+from fastsim.solve.progress import intercept_error, measure, shift, size_of
+from fastsim.solve.workspace import Workspace
+
+
+class Path(NamedTuple):
+    """`scale` is the response's size; `spread` turns a coefficient's width into a residual's."""
+
+    scale: float
+    spread: float
+    loss_width: float
+    penalty_width: float
+
+
+class Step(NamedTuple):
+    """What an iteration found. The objective's `fall` is the slope along the whole step.
+
+    `smoothing` is what the widths add to the `objective`.
+    """
+
+    length: float
+    fall: float
+    smoothing: float
+    objective: float
+
+
+@helper
+def start_path(problem: Problem, residual: Vector, scores: Vector) -> Path:
+    """Each corner, of the loss or the penalty, starts by adding the same to the objective."""
+    penalty, variance = problem.penalty, sum_of(problem.design.variances)
+    scale = typical_size(residual)
+    loss_width = 0.0 if problem.loss.quadratic else scale
+    if penalty.l1 == 0:
+        return Path(scale, 0.0, loss_width, 1.0)
+    level = penalty.l1 * typical_size(penalty.weights) * math.sqrt(penalty.group_size)
+    balance = typical_size(scores) / (problem.n_kept * level)
+    widest = math.sqrt(problem.design.p / variance)
+    return Path(scale, math.sqrt(variance), loss_width, scale * min(balance, widest))
+
+
+@helper
+def resolution(problem: Problem, work: Workspace, path: Path) -> float:
+    """The least move of a residual near zero that stands clear of its rounding."""
+    return 1e-14 * (size_of(problem, work.error) + 1e-30 * path.scale)
+
+
+@helper
+def blur(problem: Problem, work: Workspace, path: Path) -> float:
+    """How far the widths can move a typical residual, beyond the rounding of an intercept."""
+    loss_blur = path.loss_width - 2e-14 * intercept_error(problem, work)
+    return max(loss_blur, path.penalty_width * path.spread)
+
+
+@helper
+def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allowed: float) -> float:
+    """The factor by which the widths must yet shrink, or 0 once rounding error stops them."""
+    # A wide X or a nearly kinked loss can leave a nearly flat edge, where the fit moves late.
+    curved, width = (
+        problem.loss.quadratic and problem.design.p <= problem.n_kept,
+        blur(problem, work, path),
+    )
+    excess = width / (allowed * (0.1 if curved else 1e-4) + 1e-300)
+    if not problem.goal.of_risk:
+        # Setting the near-zeros to zero moves residuals, which at a kink costs in proportion.
+        snapping = path.penalty_width * path.spread * math.sqrt(problem.design.p) / 10
+        cost = step.smoothing + snapping * problem.loss.kinked
+        excess = max(excess, cost / (problem.goal.gap * step.objective + 1e-300))
+    return excess if width > resolution(problem, work, path) else 0.0
+
+
+@helper
+def narrowed(problem: Problem, work: Workspace, path: Path, step: Step) -> Path:
+    """Narrow the corners as far as the step shows the fit to be near their minimiser."""
+    cut_short = 1 - step.length if step.fall > 1e-2 * step.smoothing else 0.0
+    factor = min(max(0.2 * step.length * step.fall / step.smoothing, cut_short, 0.03), 1.0)
+    floor = min(1e-14 * intercept_error(problem, work), path.loss_width)
+    loss_width = max(factor * path.loss_width, floor)
+    return Path(path.scale, path.spread, loss_width, factor * path.penalty_width)
+
+
+@helper
+def snap_to_zero(
+    problem: Problem, work: Workspace, path: Path, allowed: float, step: Vector
+) -> None:
+    """Zero the groups that only the rounding of their corner holds away from it."""
+    penalty, coef, width = problem.penalty, work.coef, path.penalty_width
+    size = min(max(0.1 * allowed / path.spread, 30 * width), 1e4 * width)
+    fill(step, 0.0)
+    for first in range(0, penalty.slopes, penalty.group_size):
+        last, level = group_at(penalty, first)
+        if level > 0 and dot(coef[first:last], coef[first:last]) < size * size * (last - first):
+            for j in range(first, last):
+                step[j] = -coef[j]
+    shift(coef, work.error, problem.truth, 1.0, step)
+    measure(problem, work)

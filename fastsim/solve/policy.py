@@ -1,0 +1,92 @@
+"""The one choice of solver and of its rescuers: a function of the profile, never of a timing."""
+
+from typing import NamedTuple
+
+from fastsim.errors import InputError
+from fastsim.model.covariance import Matrix
+from fastsim.solve import costs
+from fastsim.solve.catalogue import SOLVERS, Method, method_of
+from fastsim.solve.profile import Access, Profile
+
+# The iterations that coordinate descent gets when it was not asked for by name.
+DESCENT_TRIAL = 25
+# A lazy design is written out only if it and its solver fit in this many bytes.
+LARGEST_RESCUE = 8e9
+
+
+class Rung(NamedTuple):
+    """One solver's turn at a fit, on X written out in float64 if it is `explicit`.
+
+    One that `gives_way` stops once it foresees that what comes next would do better.
+    """
+
+    solver: str
+    method: Method
+    step_limit: int
+    gives_way: bool
+    explicit: bool
+
+
+def able_solvers(fit: Profile, engine: str) -> list[str]:
+    """The solvers that can make this fit on this engine."""
+    return [
+        name
+        for name, solver in SOLVERS.items()
+        if solver.serves(fit)
+        and not (solver.needs_matrix and engine == "lazy")
+        and not (solver.needs_random and engine == "given")
+    ]
+
+
+def require_able(fit: Profile, engine: str, solver: object) -> None:
+    """Refuse a solver that is named for a fit that it cannot make."""
+    able = ["auto", *able_solvers(fit, engine)]
+    if solver not in able:
+        what = (
+            f"the {fit.loss.name} loss with this penalty{' on given arrays' * (engine == 'given')}"
+        )
+        if engine == "lazy" and solver in able_solvers(fit, "dense"):
+            what = 'engine = "lazy", which never forms X (engine = "dense" does)'
+        elif engine == "lazy":
+            able = ["auto", *able_solvers(fit, "dense")]
+        raise InputError(f'solver = "{solver}" cannot serve {what}; use one of {", ".join(able)}')
+
+
+def choose_solver(fit: Profile, access: Access, named: str, insist: bool = False) -> str | None:
+    """The named solver or else the quickest, or None if none suits this engine.
+
+    Those that are likely to disappoint are passed over, unless the caller must `insist`.
+    """
+    able = [name for name in able_solvers(fit, access.engine) if named in ("auto", name)]
+    if named == "auto":
+        able = [name for name in able if _is_promising(fit, name)] or able * insist
+    return min(able, key=lambda name: costs.seconds(fit, access, name), default=None)
+
+
+def _is_promising(fit: Profile, solver: str) -> bool:
+    if fit.entries is None:  # Without a ridge, nothing bounds what a gradient may hide.
+        return solver != "cg" or fit.shrinkage.is_curved
+    # Message passing would take hundreds of products with a full Σ for each one with X.
+    slow_to_shrink = isinstance(fit.covariance, Matrix) and fit.shrinkage.selects
+    return solver != "amp" or not (fit.entries.heavy_tailed or slow_to_shrink)
+
+
+def ladder(
+    fit: Profile, access: Access, solver: str, named: bool, explicit: bool = False
+) -> list[Rung]:
+    """The solvers to try in turn on one draw. A first that is not `named` gets a short turn."""
+    rescuers = [] if solver == "irls" else ["irls"]
+    if not SOLVERS[solver].needs_matrix and costs.prefers_descent(fit):
+        rescuers.insert(0, "cd")
+    if access.engine == "lazy" and costs.matrix_bytes(fit, rescuers) > LARGEST_RESCUE:
+        rescuers = []
+    gives_way, limit = not named and bool(rescuers), SOLVERS[solver].step_limit
+    if gives_way:
+        affordable = costs.affordable_steps(fit, access, solver, rescuers[0])
+        limit = DESCENT_TRIAL if solver == "cd" else min(limit, affordable)
+    explicit = explicit or SOLVERS[solver].needs_matrix
+    limits = {"cd": DESCENT_TRIAL, "irls": SOLVERS["irls"].step_limit}
+    return [
+        Rung(solver, method_of(solver, fit), limit, gives_way, explicit),
+        *(Rung(name, method_of(name, fit), limits[name], False, True) for name in rescuers),
+    ]

@@ -1,0 +1,59 @@
+"""What is known of a fit before its data are seen, from which its solvers are chosen."""
+
+from typing import NamedTuple
+
+from fastsim.losses import Loss
+from fastsim.model.covariance import Covariance
+from fastsim.model.entries import Entries
+from fastsim.penalties import Shrinkage
+
+
+class Difficulty(NamedTuple):
+    """A first-order iteration's factor on the squared distance, and the shares of X that count."""
+
+    contraction: float
+    curved_rows: float
+    free_columns: float
+
+
+class Profile(NamedTuple):
+    """`p` counts an intercept. X is random, with these `entries` and `covariance`, or it is given."""
+
+    n: int
+    p: int
+    loss: Loss
+    shrinkage: Shrinkage
+    intercept: bool
+    tol: float
+    difficulty: Difficulty
+    entries: Entries | None = None
+    covariance: Covariance | None = None
+
+    @property
+    def is_linear_system(self) -> bool:
+        """Whether the fit is a linear function of the response."""
+        return self.loss.quadratic and not self.shrinkage.selects
+
+    @property
+    def is_linear_program(self) -> bool:
+        """Whether the objective has kinks and no curvature to rely on."""
+        grouped = self.shrinkage.selects and self.shrinkage.group_size > 1
+        return self.loss.kinked and not self.shrinkage.is_curved and not grouped
+
+    @property
+    def is_least_norm(self) -> bool:
+        """Whether many fits interpolate, of which the one nearest the centre is meant."""
+        return self.p > self.n and self.shrinkage.is_absent
+
+
+class Access(NamedTuple):
+    """How a solver reaches X: on the "lazy" or the "dense" engine, or as a "given" array.
+
+    So many `sharers` split the cost of drawing it. A lazy X may be `triangular`, and earlier fits
+    have `revealed` some of its directions.
+    """
+
+    engine: str
+    triangular: bool = False
+    sharers: float = 1.0
+    revealed: float = 0.0

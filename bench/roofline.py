@@ -55,7 +55,7 @@ def print_irls() -> None:
     block = contest.compiled(
         dataclasses.replace(CELLS["huber-ridge"][0], solver="irls").study(N, P)
     ).run(0, 2)
-    work = block.iterations.sum() * (N * P * P + P**3 / 3) / 1e9
+    work = block.columns["iterations"].sum() * (N * P * P + P**3 / 3) / 1e9
     print_share(f"`irls`, Huber + ridge, {N} × {P}", work / block.seconds.sum(), limit, "GFLOP/s")
 
 

@@ -85,17 +85,17 @@ def loss_of(loss):
 
 @dataclass
 class Regulariser:
-    """Σ_g weight_g·‖b_g‖ + ridge·‖b‖²/2, where coefficient j belongs to `group[j]`."""
+    """Σ_g weight_g·‖b_g‖ + Σ ridgeⱼ·bⱼ²/2, where coefficient j belongs to `group[j]`."""
 
     group: np.ndarray
     weight: np.ndarray
-    ridge: float
+    ridge: np.ndarray
 
     def norms(self, b):
-        return np.sqrt(np.bincount(self.group, b * b))
+        return np.sqrt(np.add.reduceat(b * b, np.flatnonzero(np.diff(self.group, prepend=-1))))
 
     def value(self, b):
-        return self.weight @ self.norms(b) + self.ridge * (b @ b) / 2
+        return self.weight @ self.norms(b) + self.ridge @ (b * b) / 2
 
     def share(self, z, step):
         """The share of each entry of z that the proximal map of the norms takes away."""
@@ -110,9 +110,15 @@ class Regulariser:
         return share[:, None] * (np.eye(len(z)) - radial) / step
 
 
-def regulariser_of(penalty, lam, p):
+def regulariser_of(penalty, lam, p, weights=None, intercept=False):
+    """For p coefficients, of which the last may be an intercept."""
     name = "none" if penalty is None else penalty.name
     lasso = penalty.l1_ratio if name == "elastic_net" else float(name.endswith("lasso"))
     ridge = 0.0 if name == "none" else 1 - lasso
+    weights = np.append(np.ones(p - intercept) if weights is None else weights, [0.0] * intercept)
     group = np.arange(p) // (int(penalty.group_size) if name == "group_lasso" else 1)
-    return Regulariser(group, lam * lasso * np.sqrt(np.bincount(group)), lam * ridge)
+    if intercept and p > 1:
+        group[-1] = group[-2] + 1
+    sizes = np.bincount(group)
+    levels = lam * lasso * np.sqrt(sizes) * weights[np.cumsum(sizes) - 1]
+    return Regulariser(group, levels, lam * ridge * weights)

@@ -12,7 +12,7 @@ from scipy import linalg, optimize
 
 from tests.oracle_losses import loss_of, regulariser_of
 
-CERTIFIED = 1e-12
+CERTIFIED = {np.float64: 1e-12, np.longdouble: 3000 * np.finfo(np.longdouble).eps}
 
 
 class UncertifiedError(ArithmeticError):
@@ -42,6 +42,68 @@ def solve(X, y, loss, penalty=None, lam=0.0, center=None, start=None):
     return center + Multipliers(X, y, loss_of(loss), regulariser, rough).solve()
 
 
+def solve_weighted(X, y, loss, penalty, lam, start, precision=np.float64, truth=0.0, **weighting):
+    """The certified minimiser less `truth`, where the response is y + X·truth.
+
+    `weighting` may give the penalty's `weights`, and say that there is an `intercept`, which then
+    comes last in the start and in the answer.
+    """
+    intercept, truth = weighting.get("intercept", False), truth + np.zeros(X.shape[1], precision)
+    X, y = np.asarray(X, precision), np.asarray(y, precision)
+    if loss.name == "squared" and (penalty is None or lam == 0):
+        means, mean = (X.mean(axis=0), y.mean()) if intercept else (0 * truth, 0)
+        error = least_norm(X - means, y - mean, truth, len(y) - intercept)
+        return np.append(error, [mean - means @ error] * intercept)
+    if intercept:
+        X, truth = np.c_[X, np.ones(len(y))], np.append(truth, 0)
+    regulariser = regulariser_of(penalty, lam, X.shape[1], **weighting)
+    return Multipliers(X, y, loss_of(loss), regulariser, start, truth).solve()
+
+
+def orthonormal(columns):
+    """Q and R by Gram and Schmidt's method, run twice, in the precision of the columns."""
+    basis, triangle = columns.copy(), np.zeros((columns.shape[1],) * 2, columns.dtype)
+    for j, column in enumerate(basis.T):
+        for _ in range(2):
+            along = column @ basis[:, :j]
+            column -= basis[:, :j] @ along
+            triangle[:j, j] += along
+        triangle[j, j] = np.sqrt(column @ column)
+        column /= triangle[j, j]
+    return basis, triangle
+
+
+def back_substituted(upper, x):
+    x = x.copy()
+    for j in reversed(range(len(x))):
+        x[j] = (x[j] - upper[j, j + 1 :] @ x[j + 1 :]) / upper[j, j]
+    return x
+
+
+def forward_substituted(lower, x):
+    return back_substituted(lower[::-1, ::-1], x[::-1])[::-1]
+
+
+def least_norm(X, y, truth, rank):
+    """The error of least squares, for an X of full rank in its columns or its first `rank` rows."""
+    if X.shape[1] <= rank:
+        basis, triangle = orthonormal(X)
+        return back_substituted(triangle, y @ basis)
+    basis, triangle = orthonormal(X[:rank].T)
+    return basis @ (forward_substituted(triangle.T, y[:rank]) + truth @ basis) - truth
+
+
+def solve_definite(matrix, x):
+    """By Cholesky's method; LAPACK has no extended precision."""
+    if matrix.dtype == np.float64:
+        return linalg.cho_solve(linalg.cho_factor(matrix), x)
+    lower = np.zeros_like(matrix)
+    for j in range(len(x)):
+        column = matrix[j:, j] - lower[j:, :j] @ lower[j, :j]
+        lower[j:, j] = column / np.sqrt(column[0])
+    return back_substituted(lower.T, forward_substituted(lower, x))
+
+
 def risk(coef, beta, covariance):
     """eᵀΣe/p."""
     error = coef - beta
@@ -62,8 +124,8 @@ def solve_conic(X, y, loss, penalty, lam):
     total = conic_loss(cp, loss, y / unit - X @ b, unit) / len(y)
     if regulariser.weight.any():
         total += unit * conic_norms(cp, regulariser, b)
-    if regulariser.ridge:
-        total += unit**2 * regulariser.ridge / 2 * cp.sum_squares(b)
+    if regulariser.ridge.any():
+        total += unit**2 * regulariser.ridge[0] / 2 * cp.sum_squares(b)
     problem = cp.Problem(cp.Minimize(total / float(loss_of(loss).value(np.float64(unit)))))
     is_linear = (
         loss.name in ("absolute", "quantile") and getattr(penalty, "name", "lasso") == "lasso"
@@ -103,25 +165,27 @@ class Multipliers:
     """The method of multipliers, with semismooth Newton steps and an exact line search.
 
     The loss and the norms are replaced by their Moreau envelopes, shifted by the multipliers
-    `u` and `v`. The envelopes tighten tenfold a round.
+    `u` and `v`. The envelopes tighten tenfold a round. `b` is the coefficients less the `origin`.
     """
 
-    def __init__(self, X, y, loss, regulariser, start):
-        self.X, self.y, self.loss, self.regulariser = X, y, loss, regulariser
-        self.b = np.array(start, dtype=float)
-        self.u, self.v = np.zeros(len(y)), np.zeros(X.shape[1])
+    def __init__(self, X, y, loss, regulariser, start, origin=0.0):
+        self.X, self.y, self.loss, self.regulariser, self.origin = X, y, loss, regulariser, origin
+        self.b = np.array(start, dtype=X.dtype)
+        self.u, self.v = np.zeros_like(y), np.zeros_like(self.b)
         self.magnitudes = np.abs(X)
         self.column_power = np.mean(X * X, axis=0)
-        self.unit = typical_size(y)
+        self.certified = CERTIFIED[X.dtype.type]
+        self.unit = typical_size(np.abs(y) + np.abs(X @ self.b))
         self.slope_unit = float(loss.value(np.float64(self.unit))) / self.unit
 
     def solve(self):
         for round_number in range(60):
-            self.loss_step = self.unit / self.slope_unit * max(0.1 ** (round_number + 6), 1e-13)
+            tightness = max(0.1 ** (round_number + 6), self.certified / 10)
+            self.loss_step = self.unit / self.slope_unit * tightness
             self.norm_step = self.loss_step / self.column_power.mean()
             self.minimise()
             coef, violation = self.update_multipliers()
-            if violation < CERTIFIED:
+            if violation < self.certified:
                 return coef
         raise UncertifiedError(
             f"the oracle meets the optimality conditions only to {violation:.1e}"
@@ -131,12 +195,12 @@ class Multipliers:
         return self.loss.envelope(residual + self.loss_step * self.u, self.loss_step)
 
     def penalty_slope(self, b):
-        z = b + self.norm_step * self.v
+        z = self.origin + b + self.norm_step * self.v
         return z * self.regulariser.share(z, self.norm_step) / self.norm_step
 
     def imbalance(self, b, u, v):
         """The gradient, and its largest entry relative to the terms that cancel in it."""
-        gradient = v + self.regulariser.ridge * b - self.X.T @ u / len(u)
+        gradient = v + self.regulariser.ridge * (self.origin + b) - self.X.T @ u / len(u)
         size = self.magnitudes.T @ (np.abs(u) + 1e-9 * self.slope_unit) / len(u)
         return gradient, np.max(np.abs(gradient) / np.maximum(size, 1e-200))
 
@@ -146,16 +210,16 @@ class Multipliers:
         for _ in range(200):
             u, bend, _ = self.loss_terms(self.residual)
             gradient, violation = self.imbalance(self.b, u, self.penalty_slope(self.b))
-            if violation < CERTIFIED / 10 or not self.advance(self.direction(gradient, bend)):
+            if violation < self.certified / 10 or not self.advance(self.direction(gradient, bend)):
                 return
 
     def direction(self, gradient, bend):
-        z = self.b + self.norm_step * self.v
+        z = self.origin + self.b + self.norm_step * self.v
         rows = self.X[bend > 0] * np.sqrt(bend[bend > 0] / len(bend))[:, None]
         hessian = rows.T @ rows + self.regulariser.envelope_hessian(z, self.norm_step)
         diagonal = np.diag(hessian) + self.column_power * self.slope_unit / self.unit + 1e-200
-        hessian += np.diag(self.regulariser.ridge + 1e-13 * diagonal)
-        return -linalg.cho_solve(linalg.cho_factor(hessian), gradient)
+        hessian += np.diag(self.regulariser.ridge + self.certified / 10 * diagonal)
+        return -solve_definite(hessian, gradient)
 
     def advance(self, direction):
         """Move to the least point along the direction; False if rounding hides any descent."""
@@ -163,7 +227,7 @@ class Multipliers:
 
         def slope(length):
             b, u = self.b + length * direction, self.loss_terms(self.residual - length * image)[0]
-            pull = self.penalty_slope(b) + self.regulariser.ridge * b
+            pull = self.penalty_slope(b) + self.regulariser.ridge * (self.origin + b)
             return pull @ direction - u @ image / len(u)
 
         initial, length = slope(0.0), 1.0
@@ -183,8 +247,9 @@ class Multipliers:
         By construction u ∈ ∂L(residual) and v is a subgradient of the norms at coef. What is left
         to check, from scratch, is that residual = y − X·coef and that the gradient vanishes.
         """
-        z = self.b + self.norm_step * self.v
-        coef = z * (1 - self.regulariser.share(z, self.norm_step))
+        z = self.origin + self.b + self.norm_step * self.v
+        share = self.regulariser.share(z, self.norm_step)
+        coef = np.where(share == 1, -self.origin, self.b + self.norm_step * self.v - z * share)
         self.u, _, residual = self.loss_terms(self.residual)
         self.v = self.penalty_slope(self.b)
         size = np.abs(self.y) + self.magnitudes @ np.abs(coef) + self.unit

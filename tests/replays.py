@@ -3,6 +3,8 @@
 import itertools
 from typing import NamedTuple
 
+import numpy as np
+
 from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.status import Status
@@ -18,7 +20,7 @@ def pair_name(loss, penalty):
     return f"{loss.name}+{penalty.name if penalty else 'none'}"
 
 
-def solvers_for(loss, penalty, wide=False):
+def solvers_for(loss, penalty, wide=False, intercept=False):
     """The solvers that must serve the pair when they are forced."""
     name = penalty.name if penalty else "none"
     serves = {
@@ -28,7 +30,7 @@ def solvers_for(loss, penalty, wide=False):
         "irls": True,
     }
     if wide and not penalty:
-        return ["cg", "irls"]
+        return ["irls"] if intercept else ["cg", "irls"]
     return [solver for solver, able in serves.items() if able]
 
 
@@ -45,18 +47,27 @@ class Audit(NamedTuple):
         return f"{where}: off by {self.error:.1e}, {self.status.label}"
 
 
-def audit(simulator, cells, replications, use_cvxpy=False):
+def exact_risk(cell, replay, precision=np.float64, start=None):
+    """The risk of the oracle's fit to the replayed draw."""
+    start = np.append(replay.error if start is None else start, [replay.intercept] * cell.intercept)
+    problem = replay.X, replay.noise, cell.loss, cell.penalty, cell.lam
+    error = oracles.solve_weighted(*problem, start, precision, cell.delta, intercept=cell.intercept)
+    return cell.covariance.quadratic(error[: cell.p].astype(float)) / cell.p
+
+
+def audit(simulator, cells, replications, use_cvxpy=False, precision=np.float64):
     """An `Audit` for each cell of the first replications."""
-    block = simulator.run(0, replications)
+    columns = simulator.run(0, replications).columns
     audits = []
     for (index, cell), replication in itertools.product(enumerate(cells), range(replications)):
-        replay = simulator.replay(index, replication)
-        start = None if use_cvxpy else replay.coef
-        problem = (replay.X, replay.y, cell.loss, cell.penalty, cell.lam, cell.center)
-        error = oracles.solve(*problem, start=start) - cell.beta
-        exact = cell.covariance.quadratic(error) / cell.p
-        distance = abs(block.risk[index, replication] - exact) / (exact or 1.0)
-        audits.append(Audit(cell, replication, distance, Status(block.status[index, replication])))
+        replay, start = simulator.replay(index, replication), None
+        if use_cvxpy:
+            problem = (replay.X, replay.y, cell.loss, cell.penalty, cell.lam, cell.center)
+            start = oracles.solve(*problem) - cell.beta
+        exact = exact_risk(cell, replay, precision, start)
+        distance = abs(columns["risk"][index, replication] - exact) / (exact or 1.0)
+        status = Status(columns["status"][index, replication])
+        audits.append(Audit(cell, replication, distance, status))
     return audits
 
 

@@ -14,14 +14,14 @@ from fastsim.designs.design import DESIGN_MATRIX, DesignMatrix
 from fastsim.designs.given import explicit_design
 from fastsim.designs.lazy import Side, sides
 from fastsim.designs.triangular import rotate_back
-from fastsim.jit.compiler import Interface, Routine, helper
+from fastsim.jit.compiler import MATRIX, Interface, Routine, helper
 from fastsim.jit.matrices import MatrixView, add_product
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, assign, fill, padded
 from fastsim.sampling.entries import sample_entries
 
-# A routine fills `design.matrix`. It works on `BLOCK` rows at a time.
-_COMPLETION = Interface(types.int64, DESIGN_MATRIX)
+# A routine fills in X's columns. It works on `BLOCK` rows at a time.
+_COMPLETION = Interface(types.int64, DESIGN_MATRIX, MATRIX)
 _complete = _COMPLETION.call
 BLOCK = 64
 
@@ -29,20 +29,14 @@ BLOCK = 64
 @helper
 def written_out(design: DesignMatrix) -> DesignMatrix:
     """The same X as an explicit matrix, which is filled in if this draw's has not been."""
-    draw = design.draw
+    draw, p = design.draw, design.covariance.spectrum.size
     if not draw.state[0].written:
-        _complete(draw.completion, (design,))
+        columns = view(design.matrix.data, (p + 1, design.n), np.float64)
+        _complete(draw.completion, (design, columns[:p]))
+        fill(columns[p], 1.0)
         draw.state[0].written = True
     matrix = MatrixView(design.matrix.data[: design.p], True)
     return explicit_design(draw.explicit, matrix, True, design.covariance, design.variances, draw)
-
-
-@helper
-def _columns(design: DesignMatrix) -> Table:
-    """The memory for X's columns, once the column of ones after them is set."""
-    columns = view(design.matrix.data, design.matrix.data.shape, np.float64)
-    fill(columns[-1], 1.0)
-    return columns[:-1]
 
 
 @helper
@@ -66,8 +60,7 @@ def _correlate(covariance: CompiledCovariance, z: Any, columns: Table, scratch: 
 
 
 def _dense_completion(storage: Any) -> Routine:
-    def complete_dense(design: DesignMatrix) -> int:
-        columns = _columns(design)
+    def complete_dense(design: DesignMatrix, columns: Table) -> int:
         z = view(design.draw.wide, (design.n, padded(len(columns))), storage)
         _correlate(design.covariance, z, columns, design.draw.blocks)
         return 0
@@ -92,8 +85,8 @@ def _impose(side: Side, matrix: Table, transpose: bool, scratch: Vector) -> None
 
 
 def _lazy_completion(precision: Any) -> Routine:
-    def complete_lazy(design: DesignMatrix) -> int:
-        draw, columns, (right, left) = design.draw, _columns(design), sides(design, precision)
+    def complete_lazy(design: DesignMatrix, columns: Table) -> int:
+        draw, (right, left) = design.draw, sides(design, precision)
         if draw.triangular:
             rotate_back(draw, right, left)
         normals = view(draw.blocks, padded(design.n), np.float32)

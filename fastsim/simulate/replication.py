@@ -112,6 +112,7 @@ def replicate(
             values = records.metrics[index, current]
             record_metrics(_solved(problem, work, status), tasks.wanted[index], values)
             assign(records.coefs[index, current], 1.0, work.coef)
+            assign(records.errors[index, current], 1.0, work.error)
             now = clock()
             records.nanoseconds[index] += max(now - before, 0)
             before = now

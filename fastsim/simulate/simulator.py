@@ -23,7 +23,10 @@ from fastsim.study import Study
 
 
 class Replay(NamedTuple):
-    """One fit with its data: y = X·beta + noise, and the penalty is centred at `center`."""
+    """One fit with its data: y = X·beta + noise, and the penalty is centred at `center`.
+
+    `error` is coef − beta, which like the noise keeps its digits beside a far larger signal.
+    """
 
     X: Table
     y: Vector
@@ -35,6 +38,7 @@ class Replay(NamedTuple):
     status: Status
     intercept: float
     noise: Vector
+    error: Vector
 
 
 class Simulator:
@@ -85,7 +89,7 @@ class Simulator:
         """One fit, repeated along with the others that shared its X, and with X written out."""
         cell = self.study.cells[cell_index]
         stage = Stage([self._batch_for_replay(cell_index)], self.study)
-        records = stage.records(1, coefficients=True)
+        records = stage.records(1, coefficients=True, errors=True)
         memory = self._replicate(stage, records, np.array([replication]), write_out=True)
         place = [(task.place, task.part) for task in stage.fits].index((cell_index, Part.WHOLE))
         values = dict(zip(METRICS, records.metrics[place, 0].tolist(), strict=True))
@@ -95,17 +99,19 @@ class Simulator:
         (noise,) = cell.scale * draw_noise(
             cell.law, cell.n, cell.clip, self.study.seed, replication, replication + 1
         )
+        coef, error = stage.unrotated(np.array([records.coefs[place, 0], records.errors[place, 0]]))
         return Replay(
             X=X,
             y=X @ cell.beta + noise,
             beta=cell.beta,
             center=cell.center,
             covariance=cell.covariance.matrix(),
-            coef=stage.unrotated(records.coefs[place])[0] + cell.center,
+            coef=coef + cell.center,
             risk=values["risk"],
             status=Status(int(values["status"])),
             intercept=values["intercept"] if cell.intercept else 0.0,
             noise=noise,
+            error=error,
         )
 
     def _batch_for_replay(self, cell_index: int) -> Batch:

@@ -76,13 +76,14 @@ class Stage:
             cancelled=cancelled,
         )
 
-    def records(self, count: int, coefficients: bool) -> Records:
+    def records(self, count: int, coefficients: bool, errors: bool = False) -> Records:
         """Room for the results of so many replications."""
         shape, study = (len(self.fits), count), self._study
         return Records(
             metrics=np.full((*shape, len(METRICS)), np.nan),
             traces=np.empty((*shape, study.trace_length * ("trace" in study.record))),
             coefs=np.empty((*shape, self.form.covariance.p * coefficients)),
+            errors=np.empty((*shape, self.form.covariance.p * errors)),
             nanoseconds=np.zeros(len(self.fits)),
         )
 

@@ -92,4 +92,5 @@ class Records(NamedTuple):
     metrics: Table
     traces: Table
     coefs: Table
+    errors: Table
     nanoseconds: Vector

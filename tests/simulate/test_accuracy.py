@@ -160,12 +160,12 @@ def test_a_replay_holds_the_problem_and_the_fit_that_were_recorded(engine):
         replay = simulator.replay(index, 4)
         noise = replay.y - replay.X @ cell.beta
         risk = oracles.risk(replay.coef, replay.beta, replay.covariance)
-        assert risk == pytest.approx(block.risk[index, 0], rel=study.tol)
+        assert risk == pytest.approx(block.columns["risk"][index, 0], rel=study.tol)
         assert np.sum((replay.coef - cell.beta) ** 2) == pytest.approx(
-            block.l2_error[index, 0], rel=1e-5
+            block.columns["l2_error"][index, 0], rel=1e-5
         )
-        assert np.mean(noise**2) == pytest.approx(block.noise_energy[index, 0])
-        assert block.coefficients[index][0] == pytest.approx(replay.coef, abs=1e-5)
+        assert np.mean(noise**2) == pytest.approx(block.columns["noise_energy"][index, 0])
+        assert block.columns["coefficients"][index][0] == pytest.approx(replay.coef, abs=1e-5)
 
 
 def test_message_passing_under_a_nearly_singular_covariance():

@@ -58,7 +58,7 @@ def test_rounding_does_not_lead_a_least_norm_fit_out_of_the_span_of_the_rows():
         tol=1e-7,
     )
     direct = dataclasses.replace(study, estimators={"ols": Estimator(solver="irls")})
-    found, exact = (Simulator(each).run(0, 1500).risk for each in (study, direct))
+    found, exact = (Simulator(each).run(0, 1500).columns["risk"] for each in (study, direct))
     assert found == pytest.approx(exact, rel=study.tol)
 
 
@@ -92,8 +92,8 @@ def test_a_group_that_the_path_holds_at_zero_for_a_while():
     )
     tight = dataclasses.replace(study, tol=1e-9)
     found, exact = (Simulator(each).run(1, 2) for each in (study, tight))
-    assert not exact.status.any()
-    assert found.risk == pytest.approx(exact.risk, rel=study.tol)
+    assert not exact.columns["status"].any()
+    assert found.columns["risk"] == pytest.approx(exact.columns["risk"], rel=study.tol)
 
 
 def test_a_restart_at_the_centre_after_a_run_that_went_far_astray():

@@ -56,7 +56,7 @@ def test_shared_spaces_give_each_risk_to_tol(sweep, design, tol, engine):
     assert family.spaces == spaces
     assert failures(audit(simulator, study.cells, 1), tol) == []
     # A fit that had to be solved afresh would take many more.
-    assert np.median(simulator.run(0, 3).iterations[family.cells]) <= 7
+    assert np.median(simulator.run(0, 3).columns["iterations"][family.cells]) <= 7
 
 
 @each_engine
@@ -67,7 +67,7 @@ def test_a_space_that_runs_out_of_room_hands_its_fits_on(engine):
     chains, family = simulator.plan.chains, family_in(simulator.plan)
     chains[chains.index(family)] = family._replace(depth=1)
     cramped = Simulator(study, simulator.plan)
-    assert cramped.run(0, 2).iterations.sum() > whole.iterations.sum() + 50
+    assert cramped.run(0, 2).columns["iterations"].sum() > whole.columns["iterations"].sum() + 50
     assert failures(audit(cramped, study.cells, 2), study.tol) == []
 
 
@@ -95,7 +95,7 @@ def test_a_solver_that_is_named_runs_on_every_cell():
 
 def risks_at_the_least_lam(estimator, design, engine):
     simulator = Simulator(study_of(estimator, design, engine=engine))
-    return simulator, simulator.run(0, 3000).risk[0]
+    return simulator, simulator.run(0, 3000).columns["risk"][0]
 
 
 @pytest.mark.parametrize(("rows", "same"), [(120, True), (105, False)])

@@ -78,4 +78,4 @@ def test_an_autoregression_too_wide_to_rotate(solver):
 )
 def test_a_long_lazy_run_stays_true_to_one_matrix(loss, penalty, lam, scale):
     block = audited(Design(n=800, p=400, **AR1), "lazy", loss, penalty, lam, "amp", scale)
-    assert block.iterations.min() > 60
+    assert block.columns["iterations"].min() > 60

@@ -35,7 +35,7 @@ def study_of(estimator, engine, n, p):
 
 def simulate(estimator, engine, n, p, replications):
     block = Simulator(study_of(estimator, engine, n, p)).run(0, replications)
-    assert not block.status.any()
+    assert not block.columns["status"].any()
     return block
 
 
@@ -43,7 +43,7 @@ def ols_p_value(block, n, p):
     """Against prediction_error = ‖sw‖²·B/C, for B ~ Beta(p/2, (n−p)/2) and C ~ χ²(n−p+1)."""
     rng = np.random.default_rng(0)
     exact = rng.beta(p / 2, (n - p) / 2, 400_000) / rng.chisquare(n - p + 1, 400_000)
-    return stats.ks_2samp(p * block.risk[0] / (n * block.noise_energy[0]), exact).pvalue
+    return stats.ks_2samp(p * block.columns["risk"][0] / (n * block.columns["noise_energy"][0]), exact).pvalue
 
 
 @pytest.mark.parametrize("engine", ["dense", "lazy"])
@@ -79,14 +79,14 @@ def test_lazy_and_dense_risks_have_one_law(name, n, p, replications):
     lazy, dense = (
         simulate(ESTIMATORS[name], engine, n, p, replications) for engine in ("lazy", "dense")
     )
-    assert min(map(agreement, lazy.risk, dense.risk)) > LEVEL
+    assert min(map(agreement, lazy.columns["risk"], dense.columns["risk"])) > LEVEL
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_the_comparison_rejects_an_engine_that_loses_a_fifth_of_the_rows(name):
     lazy = simulate(ESTIMATORS[name], "lazy", 24, 10, 6000)
     dense = simulate(ESTIMATORS[name], "dense", 30, 10, 6000)
-    assert agreement(lazy.risk[0], dense.risk[0]) < LEVEL
+    assert agreement(lazy.columns["risk"][0], dense.columns["risk"][0]) < LEVEL
 
 
 def replayed_draws(estimator, engine):

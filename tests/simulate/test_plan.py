@@ -39,8 +39,8 @@ def with_solver(estimator, solver):
 
 def risks(study):
     block = Simulator(study).run(0, 5)
-    assert not block.status.any()
-    return block.risk
+    assert not block.columns["status"].any()
+    return block.columns["risk"]
 
 
 def assert_identical(first, second):
@@ -161,19 +161,19 @@ def test_recording_changes_no_result(engine):
 def test_a_trace_has_a_point_for_each_iteration_and_ends_at_the_risk(solver):
     study = study_of(with_solver(HUBER, solver), record=["trace"], trace_length=400)
     block = Simulator(study).run(0, 3)
-    for trace, count, risk in zip(block.trace[0], block.iterations[0], block.risk[0], strict=True):
+    for trace, count, risk in zip(block.columns["trace"][0], block.columns["iterations"][0], block.columns["risk"][0], strict=True):
         np.testing.assert_array_equal(np.isnan(trace), np.arange(400) >= count)
         assert trace[count - 1] == pytest.approx(risk, rel=study.tol)
     cut = Simulator(dataclasses.replace(study, trace_length=2)).run(0, 3)
     assert_identical(cut, block)
-    np.testing.assert_array_equal(cut.trace, block.trace[:, :, :2])
+    np.testing.assert_array_equal(cut.columns["trace"], block.columns["trace"][:, :, :2])
 
 
 def test_a_direct_solve_is_one_point():
     block = Simulator(study_of(with_solver(RIDGE, "irls"), record=["trace"])).run(0, 3)
-    assert np.all(block.iterations == 1)
-    assert block.trace[:, :, 0] == pytest.approx(block.risk)
-    assert np.isnan(block.trace[:, :, 1:]).all()
+    assert np.all(block.columns["iterations"] == 1)
+    assert block.columns["trace"][:, :, 0] == pytest.approx(block.columns["risk"])
+    assert np.isnan(block.columns["trace"][:, :, 1:]).all()
 
 
 @each_engine
@@ -182,8 +182,8 @@ def test_a_fit_that_runs_out_of_steps_keeps_its_risk_and_says_so(estimator, engi
     study = study_of(estimator, design=Design(n=400, p=200), scale=[1, 5], engine=engine)
     simulator = cut_short(study, 2, rescued=False)
     block = simulator.run(0, 3)
-    assert np.all(block.status == Status.STEP_LIMIT)
-    assert np.isfinite(block.risk).all()
+    assert np.all(block.columns["status"] == Status.STEP_LIMIT)
+    assert np.isfinite(block.columns["risk"]).all()
     assert simulator.replay(1, 2).status == Status.STEP_LIMIT
 
 
@@ -192,28 +192,28 @@ def test_a_rescue_finishes_the_fit_on_the_same_draw(engine):
     study = study_of(with_solver(HUBER, "cg"), engine=engine, record=["trace"])
     stopped, rescued = (cut_short(study, 3, rescued) for rescued in (False, True))
     before, after = stopped.run(0, 3), rescued.run(0, 3)
-    assert np.all(before.status == Status.STEP_LIMIT)
+    assert np.all(before.columns["status"] == Status.STEP_LIMIT)
     assert failures(audit(rescued, study.cells, 3), study.tol) == []
-    np.testing.assert_array_equal(after.trace[:, :, :3], before.trace[:, :, :3])
+    np.testing.assert_array_equal(after.columns["trace"][:, :, :3], before.columns["trace"][:, :, :3])
     np.testing.assert_array_equal(rescued.replay(0, 2).X, stopped.replay(0, 2).X)
 
 
 @each_engine
 def test_a_rescue_changes_no_later_replication_of_its_block(engine):
     study = study_of(with_solver(HUBER, "cg"), engine=engine)
-    steps = int(np.median(Simulator(study).run(0, 40).iterations))
+    steps = int(np.median(Simulator(study).run(0, 40).columns["iterations"]))
     simulator = cut_short(study, steps, rescued=True)
     whole = simulator.run(0, 40)
-    assert whole.iterations.min() <= steps < whole.iterations.max()
-    singly = [simulator.run(number, number + 1).risk[0, 0] for number in range(40)]
-    np.testing.assert_array_equal(whole.risk[0], singly)
+    assert whole.columns["iterations"].min() <= steps < whole.columns["iterations"].max()
+    singly = [simulator.run(number, number + 1).columns["risk"][0, 0] for number in range(40)]
+    np.testing.assert_array_equal(whole.columns["risk"][0], singly)
 
 
 def test_a_rescue_may_start_from_more_columns_than_a_working_set_holds():
     lasso = Estimator(Squared(), Lasso(), lam=0.03, solver="amp")
     design = Design(n=10, p=300)
     study = study_of(lasso, design=design, scale=100, engine="lazy", record=["coefficients"])
-    starts = cut_short(study, 1, rescued=False).run(0, 3).coefficients[0]
+    starts = cut_short(study, 1, rescued=False).run(0, 3).columns["coefficients"][0]
     assert np.count_nonzero(starts, axis=1).max() > largest_set(study.cells[0].shrinkage, 10, 300)
     rescued = cut_short(study, 1, rescued=True)
     assert rescued.plan.ladders[0][1].solver == "cd"

@@ -70,7 +70,7 @@ def test_an_interpolating_fit_does_not_stop_on_an_almost_flat_edge():
 
 
 def test_interpolating_fits_all_converge_at_the_tightest_tolerance():
-    assert not interpolating(40, 50, tol=1e-8).run(0, 1000).status.any()
+    assert not interpolating(40, 50, tol=1e-8).run(0, 1000).columns["status"].any()
 
 
 def test_a_users_kinked_loss_that_curves_is_not_taken_for_a_linear_program(monkeypatch):

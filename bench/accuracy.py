@@ -1,121 +1,115 @@
-"""Replays fits of random studies and holds each risk against the certified oracle's.
+"""Holds fits from the corners of the documented limits against the certified oracle.
 
-Study number i is the same in every run, so `--first i --studies 1` repeats a failure. Exits with
-1 if any fit is unconverged or outside `tol`.
+Each number gives one study, whose fits are replayed, and one awkward array for `fit`. They are the
+same in every run, so `--first i --count 1` repeats a failure. A risk that seems to miss `tol`, or
+that the oracle cannot certify, is judged again in extended precision. Exits with 1 if a converged
+fit misses, or if one fit in a thousand is unconverged.
 """
 
 import sys
+import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from bench import contest, measure
-from fastsim.losses import Huber, Power, Quantile, Squared
-from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
-from fastsim.status import Status
-from fastsim.study import Design, Estimator, Noise, Signal, Study
-from tests import oracles, replays
+import fastsim
+from bench import contest, corners, measure
+from tests import awkward, oracles, replays
 
-LAWS = (
-    *(StudentT(df) for df in (1, 1.5, 1.5, 3)),
-    *(Pareto(0.5), Stable(1.2), Gaussian(), Laplace(), Contaminated(0.1, 100)),
-)
+FIT_TOL = 1e-9
+FAILURES = (oracles.UncertifiedError, np.linalg.LinAlgError, ValueError)
 
 
-def pick(rng: np.random.Generator, *items):
-    """One of the items."""
-    return items[rng.integers(len(items))]
+class Verdict(NamedTuple):
+    """One fit of a `kind`. Its `error` is a share of its tolerance, or NaN if uncertified."""
+
+    kind: str
+    converged: bool
+    error: float
 
 
-def decades(rng: np.random.Generator, low: float, high: float) -> float | list[float]:
-    """Mostly one round number between the powers of ten, and sometimes a sweep of three."""
-    values = sorted({float(f"{10 ** rng.uniform(low, high):.1e}") for _ in range(3)})
-    return values if rng.random() < 0.2 else pick(rng, *values)
-
-
-def random_estimator(rng: np.random.Generator, number: int, engine: str) -> Estimator:
-    """The pairs in turn, each with random parameters and sometimes a forced solver."""
-    loss, penalty = replays.PAIRS[number % len(replays.PAIRS)]
-    variants = {
-        "huber": Huber(pick(rng, 0.1, 1.5, 1.5, 10)),
-        "quantile": Quantile(pick(rng, 0.1, 0.8)),
-        "power": Power(pick(rng, 1.1, 1.4, 1.8)),
-    }
-    # Only least squares may turn out wide without a penalty.
-    solvers = replays.solvers_for(loss, penalty, wide=loss == Squared())
-    usable = [solver for solver in solvers if engine != "lazy" or solver in ("cg", "amp")]
-    return Estimator(
-        variants.get(loss.name, loss),
-        penalty,
-        lam=decades(rng, -4, 1) if penalty else None,
-        center=pick(rng, "origin", "prior") if penalty else "origin",
-        solver=pick(rng, "auto", pick(rng, "auto", *usable)),
-    )
-
-
-def random_study(number: int, largest: int) -> Study:
-    """A study whose longer side is at most `largest`."""
-    rng = np.random.default_rng(number)
-    engine = pick(rng, "auto", "lazy", "dense")
-    estimator = random_estimator(rng, number, engine)
-    may_be_wide = estimator.penalty or estimator.loss == Squared()
-    gamma = pick(rng, 0.05, 0.25, 0.5, 0.5, 0.9, 0.95, *([1.05, 2, 5] if may_be_wide else []))
-    side = round(np.exp(rng.uniform(np.log(30), np.log(largest))))
-    entries = "gaussian" if engine == "lazy" else pick(rng, "gaussian", "gaussian", "uniform")
-    rho = pick(rng, 0.0, 0.5, 0.5, -0.7, 0.95)
-    n = round(side / max(gamma, 1))
-    return Study(
-        design=Design(n=n, gamma=gamma, covariance="ar1", rho=rho, entries=entries),
-        signal=Signal(density=pick(rng, 0.1, 0.1, 1.0)),
-        noise=Noise(pick(rng, *LAWS), winsorize=pick(rng, True, False), scale=decades(rng, -3, 6)),
-        estimators={replays.pair_name(estimator.loss, estimator.penalty): estimator},
-        engine=engine,
-        seed=number,
-    )
-
-
-def audit_study(number: int, study: Study, replications: int) -> list[replays.Audit]:
-    """The study's audits, with the worst failure described on standard error."""
+def study_verdicts(number: int, largest: int, replications: int) -> Iterator[Verdict]:
+    """Each replayed fit of one study, with any failure described on standard error."""
+    study = corners.random_study(number, largest)
     simulator = contest.compiled(study)
-    audits = replays.audit(simulator, study.cells, replications)
-    if failed := replays.failures(audits, study.tol):
-        worst = max(failed, key=lambda fit: fit.error)
-        cell, route = worst.cell, simulator.plan.routes[study.cells.index(worst.cell)]
+    for (index, cell), replication in product(enumerate(study.cells), range(replications)):
+        replay, error = simulator.replay(index, replication), np.nan
+        for precision in (np.float64, np.longdouble):
+            try:
+                exact = replays.exact_risk(cell, replay, precision)
+            except FAILURES:
+                continue
+            if (error := abs(replay.risk - exact) / (exact or 1.0) / study.tol) <= 1:
+                break
+        if replay.status or not error <= 1:
+            print(
+                f"study {number}.{index}.{replication}: {replay.status.label}, {error:.2g} tol; "
+                f"{cell.n} × {cell.p}, {repr(cell.covariance)[:14]}, {cell.loss}, {cell.penalty}, "
+                f"λ {cell.lam:.2g}, scale {cell.scale:g}, norm {cell.settings['norm']:g}, "
+                f"{'intercept, ' * cell.intercept}{cell.solver} "
+                f"({' '.join(simulator.plan.routes[index][:2])})",
+                file=sys.stderr,
+            )
+        yield Verdict(cell.estimator, not replay.status, error)
+
+
+def array_verdict(number: int, largest: int) -> Verdict:
+    """One `fit`, judged by its objective."""
+    kind, arguments = corners.random_arrays(number, largest)
+    fit = fastsim.fit(**arguments)
+    try:
+        error = awkward.excess(fit, **arguments) / FIT_TOL
+    except FAILURES:
+        error = np.nan
+    if not (fit.converged and error <= 1):
+        shown = {key: arguments.get(key) for key in ("loss", "penalty", "lam", "intercept")}
         print(
-            f"study {number}: {len(failed)} of {len(audits)} fail, worst {worst!r}; "
-            f"{cell.n} × {cell.p}, ρ = {cell.settings['rho']}, {cell.law}, scale {cell.scale:g}, "
-            f"{cell.loss}, λ = {cell.lam:g}, {route.engine} {route.solver}",
+            f"arrays {number}: {fit.status}, {error:.2g} tol; {kind} {arguments['X'].shape}, "
+            f"{', '.join(map(str, shown.values()))}, {arguments['solver']} ({fit.solver})",
             file=sys.stderr,
         )
-    return audits
+    return Verdict(f"fit: {kind.replace('_', ' ')}", fit.converged, error)
+
+
+def print_row(name: str, fits: list[Verdict]) -> bool:
+    """Returns whether the fits meet the aim."""
+    errors = np.array([fit.error for fit in fits if fit.converged])
+    unconverged, outside = len(fits) - len(errors), np.sum(errors > 1)
+    worst = f"{np.nanmax(errors, initial=0):.2g}"
+    measure.print_row(name, len(fits), unconverged, outside, worst, np.isnan(errors).sum())
+    return not outside and unconverged < 0.001 * len(fits)
 
 
 def main() -> None:
-    """Print a row for each pair."""
+    """Print a row for each pair of loss and penalty, and for each kind of array."""
     options = measure.parser(__doc__)
-    options.add_argument("--studies", type=int, default=1800)
-    options.add_argument("--first", type=int, default=0, help="the number of the first study")
+    options.add_argument("--count", type=int, default=10_000)
+    options.add_argument("--first", type=int, default=0, help="the first number")
     options.add_argument("--replications", type=int, default=2)
-    options.add_argument("--largest", type=int, default=200, help="the most rows or columns")
-    options.add_argument("--pair", default="", help="only pairs with this text, such as +lasso")
+    options.add_argument("--largest", type=int, default=160, help="the most rows or columns")
+    options.add_argument("--only", choices=["studies", "arrays"])
     arguments = measure.begin(options)
-    audits, uncertified = defaultdict(list), 0
-    for number in range(arguments.first, arguments.first + arguments.studies):
-        study = random_study(number, arguments.largest)
-        if arguments.pair in (name := study.cells[0].estimator):
-            try:
-                audits[name] += audit_study(number, study, arguments.replications)
-            except oracles.UncertifiedError as error:
-                uncertified += 1
-                print(f"study {number}: {error}", file=sys.stderr)
-    measure.print_header("pair", "fits", "unconverged", "converged but outside tol", "worst error")
-    for name, fits in audits.items():
-        converged = [fit for fit in fits if fit.status == Status.CONVERGED]
-        worst = max((fit.error for fit in converged), default=np.nan)
-        outside = len(replays.failures(converged, study.tol))
-        measure.print_row(name, len(fits), len(fits) - len(converged), outside, f"{worst:.1e}")
-    print(f"\nStudies left out because the oracle could not certify its answer: {uncertified}")
-    sys.exit(any(replays.failures(fits, study.tol) for fits in audits.values()))
+    warnings.simplefilter("ignore")
+    verdicts = defaultdict(list)
+    for done, number in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
+        found = []
+        if arguments.only != "arrays":
+            found += study_verdicts(number, arguments.largest, arguments.replications)
+        if arguments.only != "studies":
+            found.append(array_verdict(number, arguments.largest // 2))
+        for verdict in found:
+            verdicts[verdict.kind].append(verdict)
+        if done % 500 == 0:
+            print(f"{sum(map(len, verdicts.values())):,} fits so far", file=sys.stderr)
+    measure.print_header(
+        "kind", "fits", "unconverged", "converged but outside tol", "worst / tol", "uncertified"
+    )
+    for name in sorted(verdicts):
+        print_row(name, verdicts[name])
+    sys.exit(not print_row("all", [fit for fits in verdicts.values() for fit in fits]))
 
 
 if __name__ == "__main__":

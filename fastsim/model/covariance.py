@@ -1,11 +1,14 @@
 """The covariance Σ of a row of X. Cells share these objects, so each is decomposed once."""
 
 import hashlib
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from fastsim.model import spectrum, ties
 
 Array = NDArray[np.float64]
 AnyArray = TypeVar("AnyArray", bound=np.ndarray)
@@ -24,14 +27,14 @@ def digest(array: Array) -> str:
 
 
 class Covariance:
-    """A positive definite p × p matrix. `key` names its value, the same in every process."""
+    """A positive semi-definite p × p matrix. `key` names its value, the same in every process."""
 
     p: int
     key: str
 
     @property
     def eigenvalues(self) -> Array:
-        """In the order of the columns of `eigenvectors`."""
+        """In the order of the columns of `eigenvectors`. Null ones are exactly 0."""
         raise NotImplementedError
 
     @property
@@ -43,6 +46,15 @@ class Covariance:
     def diagonal(self) -> Array:
         """The variance of each column of X."""
         raise NotImplementedError
+
+    @property
+    def rank(self) -> int:
+        """The number of eigenvalues above 0."""
+        return self.p
+
+    def has_ties(self, group_size: int) -> bool:
+        """Whether a lasso on groups of this size can trade coefficients at no cost."""
+        return False
 
     def matrix(self) -> Array:
         """Σ as a p × p array."""
@@ -64,6 +76,10 @@ class Covariance:
         """Σ^½ as a p × p array."""
         roots, vectors = np.sqrt(self.eigenvalues), self.eigenvectors
         return np.diag(roots) if vectors is None else (vectors * roots) @ vectors.T
+
+    def factor(self) -> Array:
+        """Some p × p array R with RRᵀ = Σ, each row accurate in its own column's units."""
+        return self.symmetric_root()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Covariance) and self.key == other.key
@@ -94,6 +110,10 @@ class Diagonal(Covariance):
     @property
     def diagonal(self) -> Array:
         return self.values
+
+    @cached_property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.values))
 
     def matrix(self) -> Array:
         return np.diag(self.values)
@@ -171,20 +191,40 @@ class AR1(Covariance):
 
 
 class Matrix(Covariance):
-    """Any symmetric positive definite matrix."""
+    """Any symmetric matrix that is positive semi-definite to within its rounding.
+
+    Σ is the `given` matrix without the null and negative eigenvalues of its correlations. The key
+    comes from what was given, because the last digits of that repair depend on the machine.
+    """
 
     def __init__(self, array: ArrayLike) -> None:
-        self.array = read_only(np.asarray(array, dtype=np.float64).view())
-        self.p = len(self.array)
-        self.key = f"Matrix({digest(self.array)})"
+        self.given = read_only(np.asarray(array, dtype=np.float64).view())
+        self.p = len(self.given)
+        self.key = f"Matrix({digest(self.given)})"
+        self._ties: dict[int, bool] = {}
+
+    @cached_property
+    def _definite(self) -> bool:
+        return spectrum.is_definite(self.given)
+
+    @cached_property
+    def _thin_factor(self) -> Array:
+        factorise = np.linalg.cholesky if self._definite else spectrum.semidefinite_factor
+        with _one_thread():
+            return read_only(factorise(self.given))
+
+    @cached_property
+    def _repaired(self) -> Array:
+        with _one_thread():
+            product = self._thin_factor @ self._thin_factor.T
+        np.fill_diagonal(product, self.diagonal)
+        return read_only(product)
 
     @cached_property
     def _decomposition(self) -> tuple[Array, Array]:
-        from threadpoolctl import threadpool_limits
-
-        # The last digits, and so every draw made in this basis, would depend on the thread count.
-        with threadpool_limits(1):
-            values, vectors = np.linalg.eigh(self.array)
+        with _one_thread():
+            plain = spectrum.plain_spectrum(self.given) if self._definite else None
+            values, vectors = plain or spectrum.factored_spectrum(self._thin_factor)
         return read_only(values), read_only(vectors)
 
     @property
@@ -197,10 +237,33 @@ class Matrix(Covariance):
 
     @property
     def diagonal(self) -> Array:
-        return self.array.diagonal().copy()
+        return self.given.diagonal().copy()
+
+    @property
+    def rank(self) -> int:
+        return self.p if self._definite else self._thin_factor.shape[1]
 
     def matrix(self) -> Array:
-        return self.array
+        return self.given if self._definite else self._repaired
 
     def multiply(self, x: Array) -> Array:
-        return x @ self.array
+        return x @ self.matrix()
+
+    def factor(self) -> Array:
+        """Cholesky's factor if Σ is definite; otherwise the columns past the rank are zero."""
+        return np.pad(self._thin_factor, ((0, 0), (0, self.p - self.rank)))
+
+    def has_ties(self, group_size: int) -> bool:
+        if group_size not in self._ties:
+            self._ties[group_size] = self.rank < self.p and (
+                ties.has_equal_groups(self.matrix(), group_size)
+                or (group_size == 1 and ties.has_balanced_columns(self.matrix(), self.rank))
+            )
+        return self._ties[group_size]
+
+
+def _one_thread() -> AbstractContextManager[Any]:
+    """The last digits of a factor, and so every draw made with it, depend on the thread count."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)

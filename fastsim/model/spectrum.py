@@ -1,8 +1,8 @@
 """Factors and eigenvalues of a covariance matrix that are right in each column's own units."""
 
 import numpy as np
+import scipy  # It loads linalg at first use, which a study without a matrix is spared.
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 Array = NDArray[np.float64]
 
@@ -30,7 +30,7 @@ def is_definite(matrix: Array, slack: Array | None = None) -> bool:
     scaled = correlations(matrix)
     shift = -_null_level(scaled) if slack is None else slack
     np.fill_diagonal(scaled, scaled.diagonal() + shift)
-    return lapack.dpotrf(scaled.T, lower=True, clean=False, overwrite_a=True)[1] == 0
+    return scipy.linalg.lapack.dpotrf(scaled.T, lower=True, clean=False, overwrite_a=True)[1] == 0
 
 
 def semidefinite_factor(matrix: Array) -> Array:
@@ -84,7 +84,7 @@ def _left_singular(factor: Array) -> tuple[Array, Array]:
         return roots, left
     # In LAPACK's letters: pivot rows and columns (F), all of U (F), V (V), no value is cut to zero
     # (N), no transposing (N) and no perturbing (N).
-    roots, left, _, scaling, _, failed = lapack.dgejsv(
+    roots, left, _, scaling, _, failed = scipy.linalg.lapack.dgejsv(
         factor, joba=2, jobu=1, jobv=0, jobr=0, jobt=0, jobp=0
     )
     if failed:

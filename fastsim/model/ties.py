@@ -5,8 +5,8 @@ as p > n does: it takes a dependence along which the penalty is flat, as between
 """
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import linalg
 
 from fastsim.model.spectrum import correlations
 
@@ -38,9 +38,9 @@ def has_balanced_columns(matrix: Array, rank: int) -> bool:
     Searching every subset is out of reach, so each column is written in one basis of the rest.
     """
     deviations = np.sqrt(matrix.diagonal())
-    triangle, pivots, _, _ = linalg.lapack.dpstrf(correlations(matrix))
+    triangle, pivots, _, _ = scipy.linalg.lapack.dpstrf(correlations(matrix))
     basis, others = pivots[:rank] - 1, pivots[rank:] - 1
-    mixes = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    mixes = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
     for column, mix in zip(others, mixes.T, strict=True):
         used = np.abs(mix) > EQUAL
         if used.any() and _balances(mix[used] * deviations[column] / deviations[basis[used]]):

@@ -1,86 +1,76 @@
-"""Finds the numbers in a CSV file, as R, pandas or a spreadsheet saves a matrix or a vector.
+"""Finds the numbers in a text file, as R, pandas or a spreadsheet saves a matrix or a vector.
 
 Titles, notes and labels are left out. What remains must later match the study's p, so a line that
 is wrongly taken for a label gives an error and never a wrong covariance.
 """
 
 import csv
-import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.errors import InputError
-from fastsim.study import limits
+from fastsim.study.layouts import SAMPLE_LENGTH, refuse_false_vector, refuse_known_layout
+from fastsim.study.rows import SPOILT_NUMBER, Notation, Row, notation_of, rows_of
 from fastsim.study.values import show
 
 Array = NDArray[np.float64]
-
-# A tie goes to the earlier one: "1,5;2,5" is two numbers, and so is "1, 2".
-SEPARATORS = ";\t,| "
-MISSING = {"NA", "N/A", "#N/A", "NULL"}
-TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "．": ".", "_": "?"})
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-# A spreadsheet's error, or a cell that ends like a decimal: neither is a label.
-SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]|(?i:n/a)|.*\d[.,]\d+")
-
-
-class Notation(NamedTuple):
-    """How a file separates its cells and marks its decimals."""
-
-    separator: str
-    decimal_mark: str = "."
-
-    def cells(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not empty, with its line number and without trailing empty cells."""
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells and not cells[0].startswith(("# ", "##")):
-                yield reader.line_num, cells
-
-    def number(self, cell: str) -> float | None:
-        """The cell's value, NaN if it says that it is missing, or None if it is text."""
-        if self.decimal_mark == "," and "." in cell:
-            return None
-        plain = cell if cell.isascii() and "_" not in cell else cell.translate(TYPOGRAPHY)
-        try:
-            return float(plain.replace(self.decimal_mark, "."))
-        except ValueError:
-            return math.nan if cell in MISSING else None
-
-
-class Row(NamedTuple):
-    """The numbers that end a row; `text` is the cell before them, and `indent` the first in use."""
-
-    line: int
-    indent: int
-    text: str
-    start: int
-    numbers: Array
-
-    @property
-    def span(self) -> range:
-        """The positions of the numbers among the row's cells."""
-        return range(self.start, self.start + len(self.numbers))
 
 
 def read_numbers(path: Path) -> Array:
     """The file's block of numbers, as a two-dimensional array without row or column labels."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            notation = _notation(file.read(10**6).split("\n", 100)[:100])
+            sample = file.read(SAMPLE_LENGTH).split("\n")
+            notation = notation_of(sample)
             file.seek(0)
-            rows = list(_rows(file, notation))
+            rows = _without_comments(list(rows_of(file, notation)))
     except csv.Error as error:
-        raise InputError(f"this is not a CSV file of numbers: {error}") from None
+        raise InputError(f"this is not a text file of numbers: {error}") from None
+    try:
+        table = _table(rows, notation)
+    except InputError:
+        if notation.separator == " " and (printed := _right_aligned(rows)) is not None:
+            return printed
+        refuse_known_layout(sample, notation)
+        raise
+    if 1 in table.shape:
+        refuse_false_vector(sample, notation)
+    return table
+
+
+def _without_comments(rows: list[Row]) -> list[Row]:
+    """The rows less comments. One that the others need has a label such as "# of rooms"."""
+    plain = Counter(row.span for row in rows if not row.looks_like_comment)
+    marked = Counter(row.span for row in rows if row.looks_like_comment)
+    widest = max(map(len, plain), default=0)
+
+    def needed(row: Row) -> bool:
+        if len(row.span) == 1:
+            return widest == 1 and row.span in plain and not row.text.startswith("# ")
+        return widest <= len(row.span) == plain[row.span] + marked[row.span]
+
+    return [row for row in rows if not row.looks_like_comment or needed(row)]
+
+
+def _right_aligned(rows: list[Row]) -> Array | None:
+    """A printed matrix whose labels hold numbers, such as "lag 12", read from the right.
+
+    Only its symmetry shows that the numbers which this leaves out were labels.
+    """
+    widths = np.array([len(row.numbers) for row in rows])
+    for p in np.unique(widths[widths > 1])[::-1]:
+        body = [rows[index] for index in np.flatnonzero(widths >= p)]
+        if len(body) in (p, p + 1) and any(row.start for row in body[-p:]):
+            table = np.array([row.numbers[-p:] for row in body[-p:]])
+            if np.allclose(table, table.T, rtol=1e-3, atol=0, equal_nan=True):
+                return table
+    return None
+
+
+def _table(rows: list[Row], notation: Notation) -> Array:
     above, body, below = _block(rows)
     table = np.array([row.numbers for row in body])
     if _has_row_labels(table, above[-1] if above else None, body[0].start, notation):
@@ -96,57 +86,6 @@ def read_numbers(path: Path) -> Array:
             "numbers; a covariance is a square matrix, or one row or column of eigenvalues"
         )
     return table
-
-
-def _notation(sample: list[str]) -> Notation:
-    """The notation under which most of the sample's cells are numbers."""
-
-    def numeric_cells(notation: Notation) -> list[str]:
-        try:
-            cells = [cell for _, row in notation.cells(sample) for cell in row]
-        except csv.Error:  # The wrong separator can make a long line into one outsize cell.
-            return []
-        return [cell for cell in cells if notation.number(cell) is not None]
-
-    options = [Notation(separator, mark) for separator in SEPARATORS for mark in ".,"]
-    notation = max(options, key=lambda option: len(numeric_cells(option)))
-    marked = [cell for cell in numeric_cells(notation) if notation.decimal_mark in cell]
-    customary = notation.decimal_mark == ("," if notation.separator == ";" else ".")
-    if marked and not customary and all(map(THOUSANDS.fullmatch, marked)):
-        raise InputError(
-            f"{show(marked[0])} could be a decimal or have a thousands separator; save the file "
-            "with commas between cells, decimal points and no thousands separators"
-        )
-    return notation
-
-
-def _rows(file: TextIO, notation: Notation) -> Iterator[Row]:
-    side = limits.MATRIX_COLUMNS + 1
-    total = outsize_rows = 0
-    for line, cells in notation.cells(_lines(file)):
-        row = _row(line, cells, notation)
-        total += len(row.numbers)
-        outsize_rows += len(row.numbers) > side
-        if total > side**2 or outsize_rows > 2:  # Two may be eigenvalues under their labels.
-            raise InputError(f"the matrix is too large; the limit is p = {limits.MATRIX_COLUMNS:,}")
-        yield row
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    for count, line in enumerate(iter(lambda: file.readline(limits.CSV_LINE_LENGTH), ""), 1):
-        if count > limits.CSV_LINES or len(line) == limits.CSV_LINE_LENGTH:
-            raise InputError(
-                f"a CSV file may have {limits.CSV_LINES:,} lines of {limits.CSV_LINE_LENGTH:,} "
-                "characters; save this covariance as .npy"
-            )
-        yield line
-
-
-def _row(line: int, cells: list[str], notation: Notation) -> Row:
-    values = list(map(notation.number, cells))
-    start = len(values) - values[::-1].index(None) if None in values else 0
-    indent = next(position for position, cell in enumerate(cells) if cell)
-    return Row(line, indent, cells[start - 1] if start else "", start, np.array(values[start:]))
 
 
 def _block(rows: list[Row]) -> tuple[list[Row], list[Row], list[Row]]:
@@ -184,10 +123,16 @@ def _check_notes(notes: list[Row], body: list[Row]) -> None:
 
 
 def _fault(row: Row, model: Row) -> InputError:
-    if model.start < row.start <= model.span.stop:
+    if model.start < row.start <= model.span.stop and len(row.span) < len(model.span):
         return InputError(
             f"line {row.line} has {show(row.text) if row.text else 'an empty cell'} where a number "
             "should be; write every entry, with one decimal mark and no thousands separators"
+        )
+    if len(row.span) == len(model.span):
+        return InputError(
+            f"the numbers start in cell {row.start + 1} of line {row.line} but in cell "
+            f"{model.start + 1} of line {model.line}; give every row one label or none, and quote "
+            "a label that holds spaces or the separator"
         )
     return InputError(
         f"line {row.line} has {len(row.span)} numbers where line {model.line} has "

@@ -8,7 +8,9 @@ from fastsim.errors import InputError
 
 
 @contextmanager
-def reading(path: Path, limit: int) -> Iterator[None]:
+def reading(
+    path: Path, limit: int, not_text: str = "the file is not UTF-8 text; save it as UTF-8"
+) -> Iterator[None]:
     """Refuse a file of over `limit` bytes, and turn a failure to read it into `InputError`."""
     try:
         size = path.stat().st_size
@@ -18,4 +20,4 @@ def reading(path: Path, limit: int) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(not_text) from None

@@ -122,6 +122,23 @@ def _noise_level(law: NoiseLaw, settings: Mapping[str, Any]) -> tuple[float, flo
 
 
 def _identified(cell: Cell) -> Cell:
+    """The cell, unless its coefficients would depend on which solver found them."""
+    covariance, shrinkage = cell.covariance, cell.shrinkage
+    if shrinkage.l2 > 0:
+        return cell
+    if shrinkage.l1 == 0 and covariance.rank < cell.p:
+        raise InputError(
+            f"the covariance is singular (rank {covariance.rank} at p = {cell.p}), so there is no "
+            'unique fit without a penalty; use penalty = "ridge" with lam above 0, or drop the '
+            "redundant columns"
+        )
+    if shrinkage.l1 > 0 and covariance.has_ties(shrinkage.group_size):
+        tied = "columns" if shrinkage.group_size == 1 else "groups"
+        raise InputError(
+            f"the covariance is singular, with {tied} that repeat or average others, so this "
+            'penalty has no unique fit; use penalty = "ridge", or "elastic_net" with l1_ratio '
+            f"below 1, or drop the redundant {tied}"
+        )
     if cell.p + cell.intercept > cell.n and cell.lam == 0 and not cell.loss.quadratic:
         raise InputError(
             f"{cell.loss.name} loss has no unique fit at p = {cell.p}"

@@ -88,20 +88,21 @@ def test_labels_that_are_years_are_not_data(read, labels):
         (PLAIN.replace("1,0", "NA,0"), r"entry \(2, 2\) of the covariance is nan"),
         (PLAIN.replace("1,0", '"1,000.5",0'), "no thousands separators"),
         (PLAIN.replace("1,0", "1_0,0"), 'line 2 has "1_0"'),
-        ("2\n0.5,1\n0.25,0.1,3\n", "line 1 has 1 numbers where line 3 has 3"),
+        ("2\n0.5,1\n0.25,0.1,3\n", "half a matrix"),
         ("n/a" + PLAIN[1:], 'line 1 has "n/a"'),
         ('eigenvalue\n"1,200.5"\n2\n0.25\n', 'line 2 has "1,200.5"'),
         ("2\n0.25\n#DIV/0!\n", 'line 3 has "#DIV/0!"'),
         ("a,2\nb,0.5,1\n", "write every entry"),
-        ("2,0.5,0.25\n,1,0.1\n,,3\n", "line 2 has an empty cell"),
+        ("2,0.5,0.25\n,1,0.1\n,,3\n", "half a matrix"),
         ("2,0.5,-0.25\n0.5,1,0\n", "2 rows of 3 numbers"),
         ('"1,500",0\n0,"2,500"\n', "thousands separator"),
         ("1.500;0\n0;2.500\n", "thousands separator"),
         ('"x"\n1,5\n2,5\n3,5\n', "3 rows of 2 numbers"),
         (PLAIN.replace("0.5,1", "0.6,1"), r"not symmetric: entry \(2, 1\) is 0.6"),
-        ("1,2\n2,1\n", "not positive definite"),
-        ("1,1\n1,1\n", "not positive definite"),
-        ("1\n-2\n3\n", "positive definite"),
+        ("1,2\n2,1\n", "not positive semi-definite.*correlation beyond"),
+        ("1\n-2\n3\n", "not positive semi-definite: variance 2 is -2"),
+        ("2,0,0\n0.5,1,0\n0.25,0.1,3\n", "one triangle is all zeros"),
+        ("0,1\n1,0\n", "every variance of the covariance is 0"),
     ],
 )
 def test_a_faulty_or_ambiguous_file_is_refused_with_its_cause(read, text, message):
@@ -109,7 +110,7 @@ def test_a_faulty_or_ambiguous_file_is_refused_with_its_cause(read, text, messag
         read(text)
 
 
-def test_npy_files_hold_only_numbers(tmp_path, read):
+def test_npy_files_hold_only_numbers(tmp_path):
     path = tmp_path / "sigma.npy"
     np.save(path, np.asfortranarray(MATRIX, dtype=">f4"))
     np.testing.assert_array_equal(Design(n=9, p=3, covariance="file", path=path).array, MATRIX)
@@ -122,8 +123,6 @@ def test_npy_files_hold_only_numbers(tmp_path, read):
         path.write_bytes(contents)
         with pytest.raises(InputError, match=r"not a complete \.npy file"):
             Design(n=9, p=3, covariance="file", path=path)
-    with pytest.raises(InputError, match=r"saved as \.npy or \.csv"):
-        read(PLAIN, "sigma.xlsx")
 
 
 def test_the_path_is_relative_to_the_study_file_and_the_size_must_match(tmp_path, read_edited):

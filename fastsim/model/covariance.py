@@ -52,6 +52,11 @@ class Covariance:
         """The number of eigenvalues above 0."""
         return self.p
 
+    @property
+    def repair(self) -> float:
+        """The most that a given correlation was moved to make Σ semi-definite."""
+        return 0.0
+
     def has_ties(self, group_size: int) -> bool:
         """Whether a lasso on groups of this size can trade coefficients at no cost."""
         return False
@@ -209,7 +214,7 @@ class Matrix(Covariance):
 
     @cached_property
     def _thin_factor(self) -> Array:
-        factorise = np.linalg.cholesky if self._definite else spectrum.semidefinite_factor
+        factorise: Any = np.linalg.cholesky if self._definite else spectrum.semidefinite_factor
         with _one_thread():
             return read_only(factorise(self.given))
 
@@ -243,6 +248,13 @@ class Matrix(Covariance):
     def rank(self) -> int:
         return self.p if self._definite else self._thin_factor.shape[1]
 
+    @cached_property
+    def repair(self) -> float:
+        if self._definite:
+            return 0.0
+        moves = spectrum.correlations(self._repaired) - spectrum.correlations(self.given)
+        return float(np.abs(moves).max())
+
     def matrix(self) -> Array:
         return self.given if self._definite else self._repaired
 
@@ -264,6 +276,7 @@ class Matrix(Covariance):
 
 def _one_thread() -> AbstractContextManager[Any]:
     """The last digits of a factor, and so every draw made with it, depend on the thread count."""
+    import scipy.linalg  # noqa: F401 (the limit reaches only the libraries that are loaded)
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1)

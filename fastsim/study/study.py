@@ -123,10 +123,16 @@ class Study:
 
     @property
     def notes(self) -> list[str]:
-        """What the user should be told about settings that have no effect."""
+        """What the user should be told about settings that have no effect, or were adjusted."""
+        notes = []
         if self.noise.winsorize and any(cell.law.tail_index >= 2 for cell in self.cells):
-            return ["winsorize = true clips nothing where the noise's tail index is 2 or more"]
-        return []
+            notes.append("winsorize = true clips nothing where the noise's tail index is 2 or more")
+        if (repair := self.cells[0].covariance.repair) > 1e-10:
+            notes.append(
+                "the covariance has negative eigenvalues within the rounding of its digits; they "
+                f"were set to 0, which moved correlations by up to {repair:.2g}"
+            )
+        return notes
 
     def settings(self, estimator: str) -> dict[str, Any]:
         """Every key that bears on the estimator's cells; a grid is a sorted tuple."""

@@ -1,4 +1,4 @@
-"""Paired differences and ratios of two estimators."""
+"""Differences and ratios of two estimators, replication by replication."""
 
 import math
 from collections import defaultdict
@@ -6,14 +6,26 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fastsim.analysis.estimates import Estimate, quantile, sample_mean
-from fastsim.analysis.samples import CellSample, identify, mean_if_defined, sentence
+from fastsim.analysis.estimates import Estimate, Mean, Sample, quantile, sample_mean
+from fastsim.analysis.samples import CellSample, identify, sentence
 from fastsim.analysis.selection import estimator_cells
 from fastsim.analysis.tables import Row, Table, columns_of, fit_to_page
 from fastsim.analysis.verdict import UNCONVERGED
 from fastsim.errors import InputError
 from fastsim.store.reader import Store, StoredCell
 from fastsim.study import limits
+from fastsim.theory.sufficiency import (
+    Shortfall,
+    bulk_of,
+    greatest,
+    risk_shortfall,
+    sample_shortfall,
+)
+
+UNPAIRED = (
+    "The two cells did not see the same X, so there is no win rate and no median of pairs. "
+    "To get them, run the study into a new store without paired = false."
+)
 
 
 def compare_rows(store: Store, a: str, b: str, metric: str) -> list[Row]:
@@ -26,7 +38,7 @@ def compare_rows(store: Store, a: str, b: str, metric: str) -> list[Row]:
     matched = [key for key in axes_a if axes_a[key] == axes_b.get(key)]
     clashing = (axes_a.keys() & axes_b.keys()) - set(matched)
     return [
-        _identify(first.cell, second.cell, clashing) | _statistics(first, second)
+        _identify(first.cell, second.cell, clashing) | compare_samples(first, second)
         for first, second in _pairs(store, a, b, matched, metric)
     ]
 
@@ -77,51 +89,99 @@ def _identify(first: StoredCell, second: StoredCell, clashing: set[str]) -> Row:
     return row
 
 
-def _statistics(first: CellSample, second: CellSample) -> Row:
-    a, b = first.values, second.values
-    with np.errstate(all="ignore"):
-        differences = a - b
-        ratios = np.where(a == b, 1.0, a / b)
-    # A difference has the moments that both of its terms have.
-    difference = mean_if_defined(differences, min(first.moments, second.moments))
+def compare_samples(first: CellSample, second: CellSample) -> Row:
+    """The statistics of one row."""
+    difference, shortfall = _mean_difference(first, second)
+    precise = difference is not None and difference.error is not None
+    same_design = first.index == second.index or all(
+        sample.cell.route["shared_design"] for sample in (first, second)
+    )
     unconverged = int((first.unconverged | second.unconverged).sum())
+    notes = [
+        *_caveats(first, second, shortfall),
+        *[UNPAIRED] * (not same_design),
+        *[UNCONVERGED] * bool(unconverged),
+    ]
+    of_pairs = _of_pairs(first.values, second.values)
     return {
-        "replications": len(a),
+        "replications": len(first.values),
         "unconverged": unconverged,
         "mean_a": first.mean.value if first.mean else None,
         "mean_b": second.mean.value if second.mean else None,
         **(difference.estimate() if difference else Estimate()).columns("difference"),
         "mcse": difference.error if difference else None,
-        **_ratio_of_means(first, second).columns("ratio"),
+        **_ratio_of_means(first, second, precise).columns("ratio"),
+        "replications_needed": shortfall.needed if shortfall else None,
+        "predicted_ratio": _quotient(first.theory["predicted"], second.theory["predicted"]),
+        **(of_pairs if same_design else dict.fromkeys(of_pairs)),
+        "note": " ".join(notes) or None,
+    }
+
+
+def _of_pairs(a: Sample, b: Sample) -> Row:
+    """The statistics that depend on the two errors' joint law, and so on their sharing X."""
+    with np.errstate(all="ignore"):
+        differences = a - b
+        ratios = np.where(a == b, 1.0, a / b)
+    return {
         **quantile(np.sort(differences), 0.5).columns("median_difference"),
         **quantile(np.sort(ratios), 0.5).columns("median_ratio"),
-        "predicted_ratio": _quotient(first.theory["predicted"], second.theory["predicted"]),
         "win_rate": float((a < b).mean() + (a == b).mean() / 2) if len(a) else None,
-        "note": _note(first, second, unconverged),
     }
+
+
+def _mean_difference(first: CellSample, second: CellSample) -> tuple[Mean | None, Shortfall | None]:
+    """The mean of a − b, with a standard error if both terms have one and the sample suffices.
+
+    Replications are independent of each other, so that error holds whatever the two cells share.
+    """
+    if first.mean is None or second.mean is None:
+        return None, None
+    mean = sample_mean(first.values - second.values)
+    if mean.error is None or not (first.moments.has_variance and second.moments.has_variance):
+        return mean._replace(error=None), None
+    pairs = ((first, second), (second, first))
+    shortfall = greatest(_shortfall(sample, other, mean) for sample, other in pairs)
+    return mean._replace(error=None) if shortfall else mean, shortfall
+
+
+def _shortfall(sample: CellSample, other: CellSample, difference: Mean) -> Shortfall | None:
+    """What one cell's rare events demand of the comparison.
+
+    Pairing narrows the intervals, so an unseen part that the cell's own would hold may now matter.
+    """
+    proportion = _quotient(np.median(sample.pilot), np.median(other.pilot)) or 1.0
+    # The differences make one interval, and the departures from proportion make the ratio's.
+    spread = min(bulk_of(sample.pilot - factor * other.pilot).spread for factor in (1, proportion))
+    bulk = bulk_of(sample.pilot, sample.store.study_data["tol"])._replace(spread=spread)
+    by_model = risk_shortfall(sample.tails, bulk, difference.size)
+    return greatest(
+        [by_model, sample_shortfall(sample.tails, difference.skewness, difference.size)]
+    )
 
 
 def _quotient(a: float | None, b: float | None) -> float | None:
     return a / b if a is not None and b else None
 
 
-def _ratio_of_means(first: CellSample, second: CellSample) -> Estimate:
+def _ratio_of_means(first: CellSample, second: CellSample, with_interval: bool) -> Estimate:
     """mean(a)/mean(b), with the delta method's interval for its logarithm."""
     a, b = first.mean, second.mean
     if a is None or b is None or b.value == 0:
         return Estimate()
     ratio = a.value / b.value
-    if a.error is None or b.error is None or ratio == 0:
+    if not with_interval or ratio == 0:
         return Estimate(ratio)
     influence = sample_mean(first.values / a.value - second.values / b.value)
     _, *bounds = influence._replace(value=0.0).estimate()
     return Estimate(ratio, *(ratio * math.exp(bound) for bound in bounds if bound is not None))
 
 
-def _note(first: CellSample, second: CellSample, unconverged: int) -> str | None:
-    notes = [
+def _caveats(first: CellSample, second: CellSample, shortfall: Shortfall | None) -> list[str]:
+    if shortfall:
+        return [sentence(shortfall.reason)]
+    return [
         sentence(f"for {sample.cell.estimator}, {sample.moments.reason}")
         for sample in (first, second)
         if sample.moments.reason
     ]
-    return " ".join(notes + [UNCONVERGED] * bool(unconverged)) or None

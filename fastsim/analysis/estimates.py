@@ -13,6 +13,9 @@ Sample = NDArray[np.float64]
 LEVEL = 0.95
 # With fewer, the noise in the fitted slope costs more than the control variate saves.
 MIN_CONTROLLED = 20
+# A sample understates its law's skewness, and most of all when its mean is low. So the bound on the
+# long side moves out by this many times skewness/√size standard errors.
+SKEWNESS_MARGIN = 2
 
 
 class Estimate(NamedTuple):
@@ -34,6 +37,7 @@ class Mean(NamedTuple):
     error: float | None
     skewness: float
     size: int
+    degrees: float  # of freedom, in `error`
 
     def estimate(self, level: float = LEVEL) -> Estimate:
         """The mean with Student's interval, corrected for skewness by Hall's cubic transformation.
@@ -43,9 +47,13 @@ class Mean(NamedTuple):
         """
         if self.error is None:
             return Estimate(self.value)
-        critical = float(special.stdtrit(self.size - 1, (1 + level) / 2))
-        low, high = (self.value - self.error * self._pivot(z) for z in (critical, -critical))
-        return Estimate(self.value, low, high)
+        critical = float(special.stdtrit(self.degrees, (1 + level) / 2))
+        margin = SKEWNESS_MARGIN * self.skewness / math.sqrt(self.size)
+        below = self._pivot(critical) - min(margin, 0)
+        above = max(margin, 0) - self._pivot(-critical)
+        return Estimate(
+            self.value, self.value - below * self.error, self.value + above * self.error
+        )
 
     def _pivot(self, quantile: float) -> float:
         """The t that solves t + a·t² + a²·t³/3 + a/2 = quantile, with a = skewness/(3√size)."""
@@ -61,14 +69,15 @@ def sample_mean(values: Sample) -> Mean:
     count = len(values)
     least, most = float(values.min()), float(values.max())
     if least == most:
-        return Mean(least, 0.0 if count > 1 else None, 0.0, count)
+        return Mean(least, 0.0 if count > 1 else None, 0.0, count, count - 1)
     mean = float(values.mean())
     # In units of the range, so that cubes neither overflow nor vanish.
     deviations = values - mean
     deviations /= most - least
     second = float(np.einsum("i,i", deviations, deviations)) / count
     third = float(np.einsum("i,i,i", deviations, deviations, deviations)) / count
-    return Mean(mean, (most - least) * math.sqrt(second / (count - 1)), third / second**1.5, count)
+    error = (most - least) * math.sqrt(second / (count - 1))
+    return Mean(mean, error, third / second**1.5, count, count - 1)
 
 
 def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mean | None:
@@ -76,7 +85,8 @@ def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mea
 
     Each value is adjusted with the regression slope of all the others. That slope is independent
     of the value's own control, so the estimate is exactly unbiased, and the adjusted values are
-    out-of-sample residuals, so their spread does not flatter it.
+    out-of-sample residuals, so their spread does not flatter it. Each residual counts by its
+    weight in the regression, which brings in the error of the slope.
     """
     count = len(values)
     if count < MIN_CONTROLLED:
@@ -86,7 +96,30 @@ def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mea
     adjusted = _slopes_of_the_others(control, values)
     adjusted *= control_mean - control
     adjusted += values
-    return sample_mean(adjusted) if np.isfinite(adjusted).all() else None
+    if not np.isfinite(adjusted).all():
+        return None
+    value = float(adjusted.mean())
+    adjusted -= value
+    adjusted *= _regression_weights(control, control_mean)
+    return sample_mean(adjusted)._replace(value=value, degrees=_effective_degrees(adjusted))
+
+
+def _regression_weights(x: Sample, at: float) -> Sample:
+    """Each point's pull on the fitted line at `at`, relative to its pull on a plain mean."""
+    deviations = x - x.mean()
+    others = deviations**2
+    others *= -len(x) / (len(x) - 1)
+    others += deviations @ deviations
+    deviations *= len(x) * (at - x.mean())
+    deviations /= others
+    deviations += 1
+    return deviations
+
+
+def _effective_degrees(residuals: Sample) -> float:
+    """Satterthwaite's degrees of freedom, which are few when a few residuals make the variance."""
+    squares = (residuals / (np.abs(residuals).max() or 1.0)) ** 2
+    return min(len(squares) - 1, 2 * max(squares.sum(), 1) ** 2 / max(squares @ squares, 1))
 
 
 def _slopes_of_the_others(x: Sample, y: Sample) -> Sample:

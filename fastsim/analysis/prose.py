@@ -36,6 +36,7 @@ _CONCERNS = {
     "no prediction": "no prediction",
     "inconclusive": "an inconclusive comparison with the prediction",
 }
+_TOO_FEW = "too few replications for an interval, so that the mean may be far off"
 
 
 def counted(count: int, noun: str) -> str:
@@ -67,10 +68,15 @@ def store_warnings(store: Store) -> list[str]:
 
 
 def summary_warnings(rows: Sequence[Row]) -> list[str]:
-    """A sentence for each kind of verdict that is not agreement."""
+    """A sentence for each kind of verdict that is not agreement, and one for withheld intervals."""
+    concerns = {
+        concern: [row for row in rows if row["verdict"] == verdict]
+        for verdict, concern in _CONCERNS.items()
+    }
+    concerns[_TOO_FEW] = [row for row in rows if row["replications_needed"]]
     warnings = []
-    for verdict, concern in _CONCERNS.items():
-        if cells := Counter(row["estimator"] for row in rows if row["verdict"] == verdict):
+    for concern, concerned in concerns.items():
+        if cells := Counter(row["estimator"] for row in concerned):
             where = ", ".join(
                 f"{counted(count, 'cell')} of {name}" for name, count in cells.items()
             )
@@ -97,11 +103,13 @@ def describe_estimator(table: Settings) -> str:
     loss = f"{own}{_name(table['loss'])} loss"
     penalty = "no" if table.get("penalty", "none") == "none" else _name(table["penalty"])
     centre = " centred at the prior β₀" if table["center"] == "prior" else ""
-    settings = _settings(table, "loss", "penalty", "center", "solver", LOSS_FINGERPRINT)
+    worded = ("loss", "penalty", "center", "solver", "intercept", LOSS_FINGERPRINT)
+    settings = _settings(table, *worded)
+    intercept = " It also fits an unpenalised intercept." if table.get("intercept") else ""
     solver = "" if table["solver"] == "auto" else f" Solver: {_values(table['solver'])}."
     return (
         f"{loss[0].upper()}{loss[1:]} and {penalty} penalty{centre}"
-        f"{settings and ', with ' + settings}.{solver}"
+        f"{settings and ', with ' + settings}.{intercept}{solver}"
     )
 
 

@@ -12,6 +12,16 @@ from fastsim.status import Status
 from fastsim.store.reader import Store, StoredCell
 from fastsim.theory.metrics import in_metric
 from fastsim.theory.moments import Moments, risk_moments
+from fastsim.theory.sufficiency import (
+    PILOT,
+    Shortfall,
+    bulk_of,
+    energy_shortfall,
+    greatest,
+    risk_shortfall,
+    sample_shortfall,
+)
+from fastsim.theory.tails import RiskTails
 
 
 def identify(cell: StoredCell) -> Row:
@@ -85,23 +95,62 @@ class CellSample:
         )
 
     @cached_property
+    def tails(self) -> RiskTails:
+        """What the model says of rare events in this cell."""
+        return RiskTails(self.cell.description, self.cell.prediction, self.store.header.covariance)
+
+    @cached_property
+    def pilot(self) -> Sample:
+        """The first risks. The model's tails are those of the risk, and serve every metric."""
+        return self.store.read("risk", self.index, PILOT)
+
+    @cached_property
+    def shortfall(self) -> Shortfall | None:
+        """What the sample lacks for a standard error, where the law has one."""
+        if self._plain_mean is None or self._plain_mean.error is None:
+            return None
+        count = len(self.values)
+        bulk = bulk_of(self.pilot, self.store.study_data["tol"])
+        by_sample = sample_shortfall(self.tails, self._plain_mean.skewness, count)
+        return greatest([risk_shortfall(self.tails, bulk, count), by_sample])
+
+    @property
+    def caveat(self) -> str:
+        """Why the mean or its standard error is withheld; empty if neither is."""
+        return self.shortfall.reason if self.shortfall else self.moments.reason
+
+    @property
     def mean(self) -> Mean | None:
-        """The plain mean, where there is one."""
-        return mean_if_defined(self.values, self.moments)
+        """The plain mean, where there is one, with a standard error if that can be believed."""
+        if self._plain_mean and self.shortfall:
+            return self._plain_mean._replace(error=None)
+        return self._plain_mean
+
+    @cached_property
+    def control_shortfall(self) -> Shortfall | None:
+        """What the sample lacks for the control variate, where that is all that is withheld."""
+        if not self._has_control or self.values.min() == self.values.max():
+            return None
+        bulk = bulk_of(self.store.read("noise_energy", self.index, PILOT))
+        return energy_shortfall(self.tails, bulk, len(self.values))
 
     @cached_property
     def controlled_mean(self) -> Mean | None:
         """The mean with the noise energy as a control variate, which suits the squared loss."""
-        energy_mean = finite(self.cell.prediction["energy_mean"])
-        if self.cell.description["growth"] != 2 or not (energy_mean and self.moments.has_variance):
+        if not self._has_control or self.control_shortfall:
             return None
         energy = self.store.read("noise_energy", self.index)
-        return controlled_mean(self.values, energy, energy_mean)
+        mean = controlled_mean(self.values, energy, self.cell.prediction["energy_mean"])
+        return mean if mean and mean.value >= 0 else None
 
+    @cached_property
+    def _plain_mean(self) -> Mean | None:
+        if not (self.moments.has_mean and len(self.values)):
+            return None
+        mean = sample_mean(self.values)
+        return mean if self.moments.has_variance else mean._replace(error=None)
 
-def mean_if_defined(values: Sample, moments: Moments) -> Mean | None:
-    """The sample mean if the law has a mean, with a standard error if it has a variance."""
-    if not (moments.has_mean and len(values)):
-        return None
-    mean = sample_mean(values)
-    return mean if moments.has_variance else mean._replace(error=None)
+    @property
+    def _has_control(self) -> bool:
+        suits = self.cell.description["growth"] == 2 and finite(self.cell.prediction["energy_mean"])
+        return bool(suits and self.tails.law and self.mean and self.mean.error is not None)

@@ -52,13 +52,19 @@ def _row(sample: CellSample) -> Row:
         "replications": count,
         "unconverged": int(sample.unconverged.sum()),
         **means,
+        "replications_needed": sample.shortfall.needed if sample.shortfall else None,
         **quantiles,
         **theory,
         "relative_error": mean.value / predicted - 1 if mean and predicted else None,
         "verdict": verdict.word,
         "seconds_per_fit": float(sample.store.seconds[sample.index]) / count if count else None,
-        "note": f"{sentence(sample.moments.reason)} {verdict.why}".strip() or None,
+        "note": " ".join(filter(None, [*_caveats(sample), verdict.why])) or None,
     }
+
+
+def _caveats(sample: CellSample) -> list[str]:
+    control = sample.control_shortfall
+    return [sentence(sample.caveat), sentence(f"for cv_mean, {control.reason}") if control else ""]
 
 
 def _mean_columns(mean: Mean | None, prefix: str) -> Row:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fastsim.analysis.estimates import Mean, has_heavy_tail
 from fastsim.analysis.samples import CellSample, sentence
 from fastsim.store.reader import StoredCell
+from fastsim.theory.moments import spare_degrees
 
 # The chance that Monte Carlo error alone makes any cell of a summary disagree.
 FALSE_ALARM_RATE = 0.01
@@ -40,7 +41,7 @@ def judge(sample: CellSample, cells: int) -> Verdict:
         return Verdict("no mean")
     if predicted is None:
         return Verdict("no prediction", sentence(sample.cell.prediction["reason"]))
-    if not sample.moments.has_variance:
+    if sample.caveat:
         return Verdict("inconclusive")
     if mean.size < MIN_REPLICATIONS:
         return Verdict("inconclusive", f"A verdict needs {MIN_REPLICATIONS} replications or more.")
@@ -53,11 +54,7 @@ def judge(sample: CellSample, cells: int) -> Verdict:
 
 def _size_allowance(cell: StoredCell) -> float:
     """The relative bias that any prediction may have at the cell's n and p."""
-    n, p = cell.description["n"], cell.description["p"]
-    slack = n - cell.prediction["degrees_of_freedom"]
-    if cell.description["l1"] == 0:
-        # A wide fit that selects no columns interpolates with p − n directions to spare.
-        slack = max(slack, p - n)
+    slack = spare_degrees(cell.description, cell.prediction["degrees_of_freedom"])
     return BIAS_FACTOR / slack if slack > 0 else math.inf
 
 

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -225,6 +226,12 @@ class Contaminated(NoiseLaw):
 LAWS: dict[str, type[NoiseLaw]] = {
     law.name: law for law in (StudentT, Pareto, Stable, Gaussian, Laplace, Contaminated)
 }
+
+
+def described_law(description: Mapping[str, Any]) -> NoiseLaw | None:
+    """The law in a cell's description; None if it names none that is known here."""
+    law = LAWS.get(description.get("law", ""))
+    return law(**{field.name: description[field.name] for field in fields(law)}) if law else None
 
 
 @functools.lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 from fastsim.simulate.job import Job
 from fastsim.simulate.plan import DRAWS_VERSION
 from fastsim.simulate.progress import Progress
-from fastsim.simulate.stopping import next_count, worst_relative_mcse
+from fastsim.simulate.stopping import next_count, worst_precision
 from fastsim.simulate.workers import Workers, blas_libraries, own_threads
 from fastsim.store.files import sole_writer
 from fastsim.store.header import study_header
@@ -112,12 +112,12 @@ def _fill(store: Store, replications: int, workers: Workers, progress: Progress)
 def _refine(store: Store, job: Job, target: float, workers: Workers, progress: Progress) -> Store:
     """Add replications until every mean is precise enough or the study's cap is reached."""
     count, cap = job.first_goal, job.study.replications
-    while (worst := worst_relative_mcse(store, count)) > target and count < cap:
-        count = min(cap, next_count(count, worst, target))
+    precision = worst_precision(store, count)
+    if precision.shortfall and count < cap:
+        progress.say(f"The run cannot stop yet: {precision.shortfall.reason}.")
+    while not precision.meets(target) and count < cap:
+        count = min(cap, next_count(count, precision, target))
         store = _fill(store, count, workers, progress)
-    outcome = "Reached" if worst <= target else "Stopped at the cap without reaching"
-    progress.say(
-        f"{outcome} the target of {target:g}: the largest relative standard error is {worst:.3g} "
-        f"after {count:,} replications."
-    )
+        precision = worst_precision(store, count)
+    progress.say(precision.outcome(target, count))
     return store

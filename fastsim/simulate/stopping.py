@@ -5,6 +5,7 @@ before the previous one. So where it stops depends on neither threads nor interr
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,39 @@ from fastsim.store.layout import pieces
 from fastsim.store.reader import Store
 from fastsim.study import Study
 from fastsim.theory.moments import risk_moments
+from fastsim.theory.sufficiency import (
+    PILOT,
+    Shortfall,
+    bulk_of,
+    greatest,
+    risk_shortfall,
+    sample_shortfall,
+)
+from fastsim.theory.tails import RiskTails
 
 # Risks are skewed, and fewer than this often miss the tail and understate their own error.
 MINIMUM_REPLICATIONS = 100
 # Each look is after between these multiples of the last count.
 LEAST_GROWTH, MOST_GROWTH = 1.1, 4.0
+
+
+class Precision(NamedTuple):
+    """A standard error over its mean, and what the sample lacks before that can be believed."""
+
+    relative_mcse: float
+    shortfall: Shortfall | None
+
+    def meets(self, target: float) -> bool:
+        """Whether the run may stop."""
+        return self.relative_mcse <= target and not self.shortfall
+
+    def outcome(self, target: float, count: int) -> str:
+        """The sentence with which a run ends."""
+        ending = "Reached" if self.meets(target) else "Stopped at the cap without reaching"
+        state = f"the largest relative standard error is {self.relative_mcse:.3g}"
+        if self.shortfall:
+            state = self.shortfall.reason
+        return f"{ending} the target of {target:g} after {count:,} replications: {state}."
 
 
 def check_finite_variance(study: Study) -> None:
@@ -32,23 +61,34 @@ def check_finite_variance(study: Study) -> None:
             )
 
 
-def worst_relative_mcse(store: Store, count: int) -> float:
-    """The largest standard error over mean, among the cells, of the first `count` risks."""
-    return max(_relative_mcse(store, cell, count) for cell in range(len(store.cells)))
+def worst_precision(store: Store, count: int) -> Precision:
+    """The largest error and the greatest shortfall, among the cells, of the first `count` risks."""
+    cells = [_precision(store, index, count) for index in range(len(store.cells))]
+    errors, shortfalls = zip(*cells, strict=True)
+    return Precision(max(errors), greatest(shortfalls))
 
 
-def next_count(count: int, relative_mcse: float, target: float) -> int:
-    """Where to look next: where the 1/√count law says that the target is met."""
-    growth = min(relative_mcse / target, math.sqrt(MOST_GROWTH)) ** 2
-    return math.ceil(count * max(growth, LEAST_GROWTH))
+def next_count(count: int, precision: Precision, target: float) -> int:
+    """Where to look next: where the 1/√count law meets the target, and the shortfall is made up."""
+    growth = min(precision.relative_mcse / target, math.sqrt(MOST_GROWTH)) ** 2
+    needed = min(precision.shortfall.needed, count * MOST_GROWTH) if precision.shortfall else 0
+    return math.ceil(max(count * growth, count * LEAST_GROWTH, needed))
 
 
-def _relative_mcse(store: Store, cell: int, count: int) -> float:
-    def total(power: int, centre: float) -> float:
-        parts = (store.read_rows("risk", cell, rows) for rows in pieces(range(count), 8))
-        return sum(float(np.sum((part - centre) ** power)) for part in parts)
+def _precision(store: Store, index: int, count: int) -> Precision:
+    def moment(power: int, centre: float, unit: float) -> float:
+        parts = (store.read_rows("risk", index, rows) for rows in pieces(range(count), 8))
+        return sum(float(np.sum(((part - centre) / unit) ** power)) for part in parts) / count
 
-    mean = total(1, 0.0) / count
+    mean = moment(1, 0.0, 1.0)
     if count < 2 or not math.isfinite(mean):
-        return math.inf
-    return math.sqrt(total(2, mean) / (count - 1) / count) / mean if mean else 0.0
+        return Precision(math.inf, None)
+    second, third = (moment(power, mean, mean or 1.0) for power in (2, 3))
+    cell = store.cells[index]
+    tails = RiskTails(cell.description, cell.prediction, store.header.covariance)
+    bulk = bulk_of(
+        store.read_rows("risk", index, range(min(count, PILOT))), store.study_data["tol"]
+    )
+    by_sample = sample_shortfall(tails, third / second**1.5 if second else 0.0, count)
+    shortfall = greatest([risk_shortfall(tails, bulk, count), by_sample])
+    return Precision(math.sqrt(second / (count - 1)), shortfall)

@@ -1,6 +1,7 @@
 """Stores of real studies whose results and predictions are given, not simulated."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from fastsim.theory.prediction import Prediction
 from tests.store.samples import write_store
 
 HOSTILE_NAMES = ["<b>&_%$ é", "=1+1", r"$\frac{x$", "_hidden", r"[*] \input{a}~^#--λ中", '-a,"b"']
+
+
+class Route(NamedTuple):
+    """As much of a cell's route as analysis reads."""
+
+    shared_design: bool
 
 
 def huber_ridge(k=1.5, lam=0.1, **options):
@@ -25,7 +32,7 @@ def study_of(estimators=None, *, n=2000, p=1000, df=1.5, winsorize=True, scale=1
     )
 
 
-def results_of(path, study, risk, predicted=1.0, prediction=None, **fields):
+def results_of(path, study, risk, predicted=1.0, prediction=None, shared_design=True, **fields):
     """`risk` is [cell, replication] or one row for all; `predicted` is a risk for each or all."""
     cells = study.cells
     predictions = [
@@ -41,8 +48,7 @@ def results_of(path, study, risk, predicted=1.0, prediction=None, **fields):
         )._replace(**prediction or {})
         for cell, level in zip(cells, np.broadcast_to(predicted, len(cells)).tolist(), strict=True)
     ]
-    # Analysis never reads a cell's route, so any named tuple will do for it.
-    header = study_header(study, predictions, predictions, 0)
+    header = study_header(study, predictions, [Route(shared_design)] * len(cells), 0)
     risk = np.broadcast_to(risk, (len(cells), np.shape(risk)[-1]))
     return Results(write_store(path / "run.h5", header, risk, **fields))
 

@@ -35,13 +35,15 @@ _AXIS_LABELS = {
 }
 
 _DOT: dict[str, Any] = {"linestyle": "none", "marker": "o", "color": GUIDE_COLOUR}
+_HALF_FILLED: dict[str, Any] = {"fillstyle": "left", "markerfacecoloralt": "white"}
 _MARKS: dict[str, dict[str, Any]] = {
     "theory": {"color": GUIDE_COLOUR},
     "simulated mean, 95% interval": _DOT,
+    "simulated mean, no reliable interval": _DOT | _HALF_FILLED,
     "median (the mean does not exist)": _DOT | {"markerfacecolor": "white"},
     "has unconverged fits": _DOT | {"marker": "x", "markersize": 8, "color": "black"},
 }
-_THEORY, _MEAN, _MEDIAN, _UNCONVERGED = _MARKS
+_THEORY, _MEAN, _BARE_MEAN, _MEDIAN, _UNCONVERGED = _MARKS
 
 
 def axis_label(key: str) -> str:
@@ -62,6 +64,7 @@ def draw_risk_curve(
 
     `label` is Matplotlib text: pass a user's through `plot_text`. `index` picks the colour and
     marker. A cell with no mean shows its median, hollow; one with an unconverged fit is crossed.
+    A mean with no interval is half filled.
     """
     look = series_look(index)
     positions = numbers(rows, x)
@@ -72,7 +75,9 @@ def draw_risk_curve(
         axes.plot(positions, predicted, color=look["color"], marker=dash, ms=18, gid=_THEORY)
     means = numbers(rows, "mean")
     medians = np.where(np.isnan(means), numbers(rows, "median"), np.nan)
-    _draw_points(axes, positions, means, _interval(rows, "mean"), gid=_MEAN, **look)
+    bounds = _interval(rows, "mean")
+    _draw_points(axes, positions, _with_interval(means, bounds), bounds, gid=_MEAN, **look)
+    _draw_bare_means(axes, positions, means, bounds, look)
     hollow = look | {"markerfacecolor": "white"}
     _draw_points(axes, positions, medians, _interval(rows, "median"), gid=_MEDIAN, **hollow)
     cross_unconverged(axes, rows, positions, np.fmax(means, medians))
@@ -91,7 +96,8 @@ def draw_ratio_curve(axes: Axes, rows: Sequence[Row], x: str, label: str, index:
         axes.fill_between(positions, *bounds, color=look["color"], alpha=0.15, linewidth=0)
         axes.plot(positions, ratios, linewidth=0.9, markersize=3, **look)
     else:
-        _draw_points(axes, positions, ratios, bounds, **look)
+        _draw_points(axes, positions, _with_interval(ratios, bounds), bounds, **look)
+    _draw_bare_means(axes, positions, ratios, bounds, look)
     cross_unconverged(axes, rows, positions, ratios)
     add_legend_entry(axes, label, **look)
 
@@ -127,6 +133,20 @@ def draw_legend(target: Figure | Axes, **options: Any) -> None:
 
 def _interval(rows: Sequence[Row], statistic: str) -> NDArray[np.float64]:
     return np.array([numbers(rows, f"{statistic}_low"), numbers(rows, f"{statistic}_high")])
+
+
+def _with_interval(means: NDArray, bounds: NDArray) -> NDArray:
+    return np.where(np.isnan(bounds[0]), np.nan, means)
+
+
+def _draw_bare_means(
+    axes: Axes, positions: NDArray, means: NDArray, bounds: NDArray, look: dict[str, Any]
+) -> None:
+    """Mark the means that have no interval, which would otherwise pass for very precise ones."""
+    bare = np.isfinite(means) & np.isnan(bounds[0])
+    if bare.any():
+        style = look | _HALF_FILLED
+        axes.plot(positions[bare], means[bare], linestyle="none", gid=_BARE_MEAN, **style)
 
 
 def _draw_points(

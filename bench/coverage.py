@@ -1,94 +1,156 @@
-"""How often the summary's 95% intervals cover the truth: `python -m bench.coverage`.
+"""How often a printed 95% interval misses the truth: `python -m bench.coverage`.
 
-Each repetition is a whole run, with its own seed, of least squares at 40 × 20 under winsorised
-Student-t(1.5) noise. The truth comes from the exact law of that risk, through SciPy and NumPy.
+Each setting is simulated once, at length. A run is a random draw of 20 to 2,000 of those
+replications, so the long simulation's own mean and median are the truth. The columns are shares
+of runs: `plain` that Hall's interval would miss if it were always printed, `shown` that print the
+mean's interval, and the rest that print an interval that misses, or a verdict of `disagrees`.
+A difference or ratio is with the study's previous estimator.
 """
 
+import math
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
-from scipy import integrate, stats
+from scipy import special
 
 import fastsim
-from fastsim.analysis.summary import QUANTILES
-from fastsim.analysis.tables import Row, render
+from bench.coverage_settings import studies
+from fastsim.analysis.compare import compare_samples
+from fastsim.analysis.estimates import controlled_mean, quantile, sample_mean
+from fastsim.analysis.samples import CellSample
+from fastsim.analysis.verdict import judge
+from fastsim.store.reader import Store
+from fastsim.theory.moments import risk_moments
 
-N, P, DF = 40, 20, 1.5
-REPLICATIONS = 500
-CLIP = N ** (1 / DF)
-REQUIRED = ("mean", "cv_mean", "median")
-BAND = (0.93, 0.97)
+SIZES = (20, 100, 500, 2000)
+LIMITS = dict.fromkeys(("mean", "cv_mean", "median", "difference", "ratio"), 0.08)
+LIMITS["disagrees"] = 0.02
+COLUMNS = ("plain", "shown", *LIMITS)
+# Runs are added in batches until every share is clearly within its limit.
+BATCH, MOST_RUNS = 200, 3000
+# The plain interval counts as covering up to this share of misses.
+COVERING = 0.06
+# Of the settings that it covers, at least this share must keep their interval.
+LEAST_KEPT = 0.85
 
-
-def exact_mean() -> float:
-    """σₙ²/(n − p − 1)."""
-    variance, _ = integrate.quad(lambda t: 4 * t * stats.t.sf(t, DF), 0, CLIP)
-    return variance / (N - P - 1)
-
-
-def draw_exact_law(generator: np.random.Generator, count: int) -> np.ndarray:
-    """Risks ‖w‖²·Beta(p/2, (n − p)/2)/χ²(n − p + 1)/p."""
-    noise = generator.standard_t(DF, (count, N)).clip(-CLIP, CLIP)
-    share = generator.beta(P / 2, (N - P) / 2, count) / generator.chisquare(N - P + 1, count)
-    return np.sum(noise**2, axis=1) * share / P
-
-
-def truth(draws: int) -> dict[str, float]:
-    """The value that each interval aims at; the quantiles are those of `draws` exact draws."""
-    generator = np.random.default_rng(0)
-    risks = np.concatenate([draw_exact_law(generator, draws // 50) for _ in range(50)])
-    quantiles = {name: float(np.quantile(risks, level)) for name, level in QUANTILES.items()}
-    return dict.fromkeys(("mean", "cv_mean"), exact_mean()) | quantiles
+Shares = dict[str, float]
 
 
-def simulate(seed: int) -> Row:
-    """The summary of one repetition."""
-    study = fastsim.Study(
-        design=fastsim.Design(n=N, p=P),
-        noise=fastsim.Noise(fastsim.StudentT(DF), winsorize=True),
-        estimators={"ols": fastsim.Estimator()},
-        seed=seed,
-        replications=REPLICATIONS,
-    )
-    with tempfile.TemporaryDirectory() as directory:
-        results = fastsim.run(study, Path(directory, "run.h5"), threads=1, progress=False)
-        (row,) = results.summary_rows()
-        results.store.close()
-    return row
+class Pool:
+    """A long simulation, which answers as a store would for the replications in `rows`."""
 
+    def __init__(self, store: Store) -> None:
+        self.cells, self.header, self.study_data = store.cells, store.header, store.study_data
+        self.size = store.completed
+        self.whole = [CellSample(store, index, "risk") for index in range(len(store.cells))]
+        self.fields = {
+            field: [store.read(field, sample.index) for sample in self.whole]
+            for field in ("risk", "noise_energy", "status")
+        }
+        self.rows = np.arange(self.size)
 
-def coverage(summaries: Iterable[Row], targets: dict[str, float]) -> list[Row]:
-    """For each statistic: how often its interval holds the truth, and on which side it misses."""
-    rows = list(summaries)
+    def read(self, field: str, index: int, limit: int | None = None) -> np.ndarray:
+        return self.fields[field][index][self.rows[:limit]]
 
-    def measure(name: str, target: float) -> Row:
-        columns = (name, f"{name}_low", f"{name}_high")
-        value, low, high = (np.array([row[column] for row in rows]) for column in columns)
+    def sample(self, index: int) -> CellSample:
+        """One cell of the current run. Its tails are the same in every run."""
+        sample = CellSample(self, index, "risk")
+        vars(sample)["tails"] = self.whole[index].tails
+        return sample
+
+    def truths(self, index: int) -> dict[str, float]:
+        """What each statistic of a run tends to."""
+        risk, previous = self.fields["risk"][index], self.fields["risk"][index - 1]
+        energy_mean = self.cells[index].prediction["energy_mean"]
+        controlled = controlled_mean(risk, self.fields["noise_energy"][index], energy_mean)
         return {
-            "statistic": name,
-            "truth": target,
-            "coverage": float(np.mean((low <= target) & (target <= high))),
-            "too_low": float(np.mean(high < target)),
-            "too_high": float(np.mean(target < low)),
-            "relative_bias": float(value.mean() / target - 1),
-            "relative_width": float(np.mean(high - low) / target),
+            "mean": risk.mean(),
+            "cv_mean": controlled.value if controlled else math.nan,
+            "median": np.median(risk),
+            "difference": risk.mean() - previous.mean(),
+            "ratio": risk.mean() / previous.mean(),
         }
 
-    return [measure(name, target) for name, target in targets.items()]
+
+def plain_interval(values: np.ndarray) -> tuple[float, float]:
+    """Student's interval with Hall's correction for skewness, and nothing else."""
+    mean = sample_mean(values)
+    a = mean.skewness / (3 * math.sqrt(mean.size)) or 1e-9
+    critical = special.stdtrit(mean.size - 1, 0.975)
+    pivots = (np.cbrt(1 + 3 * a * (np.array([critical, -critical]) - a / 2)) - 1) / a
+    return tuple(mean.value - mean.error * pivots)
+
+
+def events(pool: Pool, index: int, truths: dict[str, float]) -> dict[str, bool]:
+    """Which of `COLUMNS` happen in the pool's current run."""
+
+    def misses(name: str, low: Any, high: Any) -> bool:
+        slack = pool.study_data["tol"] * abs(truths[name])
+        return None not in (low, high) and not low - slack <= truths[name] <= high + slack
+
+    sample = pool.sample(index)
+    means = {"mean": sample.mean, "cv_mean": sample.controlled_mean}
+    bounds = {name: mean.estimate()[1:] for name, mean in means.items() if mean}
+    bounds["median"] = quantile(sample.ordered, 0.5)[1:]
+    if index:
+        row = compare_samples(sample, pool.sample(index - 1))
+        bounds |= {key: (row[f"{key}_low"], row[f"{key}_high"]) for key in ("difference", "ratio")}
+    return {name: misses(name, *interval) for name, interval in bounds.items()} | {
+        "plain": misses("mean", *plain_interval(sample.values)),
+        "shown": sample.mean is not None and sample.mean.error is not None,
+        "disagrees": judge(sample, cells=1).word == "disagrees",
+    }
+
+
+def measure(pool: Pool, index: int, size: int, most_runs: int = MOST_RUNS) -> Shares:
+    """The share of runs of one cell and size in which each of `COLUMNS` happens."""
+    generator, truths = np.random.default_rng([index, size]), pool.truths(index)
+    counts: Counter[str] = Counter()
+    for runs in range(BATCH, most_runs + 1, BATCH):
+        for _ in range(BATCH):
+            pool.rows = generator.integers(pool.size, size=size)
+            counts.update(name for name, found in events(pool, index, truths).items() if found)
+        if all(special.bdtr(counts[name], runs, limit) < 0.1 for name, limit in LIMITS.items()):
+            break
+    return {name: counts[name] / runs for name in COLUMNS}
+
+
+def measurements(directory: Path, replications: int, only: str) -> Iterator[tuple[str, Shares]]:
+    """Every setting whose name holds `only`, at each size, as soon as it is measured."""
+    for name, study in studies(replications).items():
+        if only not in name:
+            continue
+        path = directory / f"{name.replace('/', '_')}.h5"
+        pool = Pool(fastsim.run(study, path, threads=1, progress=False).store)
+        for index, cell in enumerate(pool.cells):
+            if risk_moments(cell.description).has_variance:
+                for size in SIZES:
+                    label = f"{name.rpartition('/')[0]}/{cell.estimator}, {size}"
+                    yield label, measure(pool, index, size)
 
 
 @click.command(help=__doc__)
-@click.option("--repetitions", default=1000, show_default=True)
-def main(repetitions: int) -> None:
-    """Print the table; exit with 1 if the mean's, control variate's or median's is out of band."""
-    table = coverage(map(simulate, range(repetitions)), truth(2_000_000))
-    click.echo(render(table))
-    required = [row["coverage"] for row in table if row["statistic"] in REQUIRED]
-    sys.exit(0 if all(BAND[0] <= share <= BAND[1] for share in required) else 1)
+@click.option("--replications", default=250_000, show_default=True, help="Of each simulation.")
+@click.option("--only", default="", help='Part of the settings\' names, such as "30x10/t".')
+@click.option("--directory", type=Path, help="Where to keep the simulations for another time.")
+def main(replications: int, only: str, directory: Path | None) -> None:
+    click.echo(" " * 46 + "".join(f"{name:>11}" for name in COLUMNS))
+    table = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for label, shares in measurements(directory or Path(scratch), replications, only):
+            click.echo(f"{label:46}" + "".join(f"{shares[name]:11.1%}" for name in COLUMNS))
+            table.append(shares)
+    worst = {name: max(shares[name] for shares in table) for name in LIMITS}
+    kept = [shares["shown"] for shares in table if shares["plain"] <= COVERING]
+    click.echo(f"\nWorst of {len(table)}: " + ", ".join(f"{k} {v:.1%}" for k, v in worst.items()))
+    click.echo(f"The plain interval covers in {len(kept)}; {np.mean(kept):.1%} of those keep one.")
+    sys.exit(int(any(worst[name] > LIMITS[name] for name in LIMITS) or np.mean(kept) < LEAST_KEPT))
 
 
 if __name__ == "__main__":

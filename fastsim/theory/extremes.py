@@ -64,13 +64,13 @@ def breaking_shares(rows: int, p: int, threshold: float, imbalance: float) -> Ta
     broken fit follows. The masses add up to less than 1 if a lasso's `threshold` may hold.
     """
     counts = np.unique(np.geomspace(1, rows, 200).round())
-    chances = _break_chances(counts, rows, p, threshold, imbalance)
+    chances = break_chances(counts, rows, p, threshold, imbalance)
     possible = np.flatnonzero(chances > LEAST_BREAK_CHANCE)
     if not possible.size:
         return Tail(np.ones(1), np.zeros(1))
     last = np.argmax(chances >= 0.999 * chances[-1])
     counts = np.unique(np.linspace(counts[max(possible[0] - 1, 0)], counts[last], 24).round())
-    masses = np.diff(_break_chances(counts, rows, p, threshold, imbalance), prepend=0)
+    masses = np.diff(break_chances(counts, rows, p, threshold, imbalance), prepend=0)
     ends = counts[[0, -1]]
     least, most = special.betaincinv(ends, rows - ends + 1, [LEAST_BREAK_CHANCE, 0.999])
     shares = np.geomspace(least, most, 64)
@@ -80,7 +80,7 @@ def breaking_shares(rows: int, p: int, threshold: float, imbalance: float) -> Ta
     return Tail(middles, np.diff(broken * seen, prepend=0))
 
 
-def _break_chances(counts: Array, rows: int, p: int, threshold: float, imbalance: float) -> Array:
+def break_chances(counts: Array, rows: int, p: int, threshold: float, imbalance: float) -> Array:
     """The chance that so many huge outliers outweigh the other rows of a Gaussian design.
 
     Their pull is count·χ²(columns), where a lasso leaves them only the columns on which it passes

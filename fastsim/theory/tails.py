@@ -79,8 +79,8 @@ class RiskTails:
     def breakdown(self) -> Tail:
         """What outliers add to the risk when together they outweigh the other rows."""
         rows, p = residual_rows(self.description), self.description["p"]
-        level = self.description.get("level", 0.5)
-        threshold = rows * self._penalties[0] / self.description.get("k", 1.0)
+        level = self.description["level"] if self.description["loss"] == "quantile" else 0.5
+        threshold = rows * self._penalties[0] / (self._corner or 1.0)
         imbalance = max(level, 1 - level) / min(level, 1 - level)
         shares, masses = breaking_shares(max(rows, 1), p, threshold, imbalance)
         sizes, counts = self._sizes(shares), np.maximum(rows * shares, 1)
@@ -111,8 +111,9 @@ class RiskTails:
 
     @property
     def _corner(self) -> float:
-        """The residual up to which the loss is about quadratic, where it has such a part."""
-        return self.description.get("k", float(self.description["loss"] == "logcosh"))
+        """The residual up to which the loss is about quadratic; 0 if it is not known to be."""
+        loss = self.description["loss"]
+        return self.description["k"] if loss == "huber" else float(loss == "logcosh")
 
     @cached_property
     def _ordinary_size(self) -> float:

@@ -23,10 +23,12 @@ def huber_ridge(k=1.5, lam=0.1, **options):
     return Estimator(Huber(k), Ridge(), lam=lam, **options)
 
 
-def study_of(estimators=None, *, n=2000, p=1000, df=1.5, winsorize=True, scale=1.0, **options):
+def study_of(
+    estimators=None, *, n=2000, p=1000, df=1.5, law=None, winsorize=True, scale=1.0, **options
+):
     return Study(
         design=Design(n=n, p=p),
-        noise=Noise(StudentT(df), winsorize=winsorize, scale=scale),
+        noise=Noise(law or StudentT(df), winsorize=winsorize, scale=scale),
         estimators=estimators or {"ols": Estimator()},
         **options,
     )

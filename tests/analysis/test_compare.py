@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fastsim import Estimator, InputError
+from fastsim import Contaminated, Estimator, InputError
 from tests.analysis.stores import huber_ridge, results_of, skewed, study_of
 
 PAIR = {"a": huber_ridge(), "b": Estimator()}
@@ -57,6 +57,32 @@ def test_medians_remain_where_one_has_no_mean(tmp_path):
     assert row["median_ratio_low"] < row["median_ratio"] < row["median_ratio_high"]
     assert "median_ratio" in results.compare_text("a", "b")
     assert row["note"].startswith("For b, the risk has no finite mean")
+
+
+def test_cells_that_saw_different_designs_lose_only_the_statistics_of_pairs(tmp_path_factory):
+    def compared(shared_design, b="b"):
+        folder, risk = tmp_path_factory.mktemp("store"), skewed(0, (2, 200))
+        results = results_of(folder, study_of(PAIR), risk, shared_design=shared_design)
+        return results.compare_rows("a", b)[0]
+
+    paired, apart = compared(True), compared(False)
+    changed = {name for name in paired if paired[name] != apart[name]} - {"note"}
+    assert changed == {"win_rate", *(name for name in paired if name.startswith("median_"))}
+    assert {apart[name] for name in changed} == {None}
+    assert "paired = false" in apart["note"]
+    assert compared(False, b="a")["win_rate"] == 0.5
+
+
+def test_outliers_that_a_mean_can_ignore_may_still_decide_a_close_comparison(tmp_path):
+    # They add 1% to the risk of b: far less than its standard error, far more than the pairs'.
+    b = skewed(0, 100) / 999
+    study = study_of(PAIR, law=Contaminated(1e-8, 1000))
+    results = results_of(tmp_path, study, [b * (0.999 + 0.001 * skewed(1, 100)), b], 1 / 999)
+    assert all(row["mcse"] for row in results.summary_rows())
+    (row,) = results.compare_rows("a", "b")
+    assert row["mcse"] is row["difference_high"] is row["ratio_high"] is None
+    assert row["replications_needed"] > 1 / (2000 * 1e-8)
+    assert "large noise draws" in row["note"]
 
 
 def test_two_exact_fits_tie(tmp_path):

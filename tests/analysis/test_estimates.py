@@ -43,6 +43,12 @@ def test_the_unit_does_not_matter(unit):
     assert scaled == pytest.approx(sample_mean(values).estimate())
 
 
+def test_the_interval_allows_for_more_skewness_than_the_sample_shows():
+    samples = np.random.default_rng(9).lognormal(size=(8000, 50))
+    misses = sum(not holds(sample_mean(row).estimate(), np.exp(0.5)) for row in samples)
+    assert misses <= stats.binom.isf(1e-4, len(samples), 0.06)
+
+
 def test_a_constant_has_no_error_and_one_value_has_no_interval():
     assert sample_mean(np.full(500, 0.1)).estimate() == (0.1, 0.1, 0.1)
     assert sample_mean(np.array([3.0])).estimate() == (3.0, None, None)
@@ -54,8 +60,25 @@ def test_each_value_is_adjusted_with_the_slope_of_the_others():
     values = control * generator.exponential(size=40)
     slopes = [np.polyfit(np.delete(control, i), np.delete(values, i), 1)[0] for i in range(40)]
     adjusted = values - np.array(slopes) * (control - 2)
-    mean = controlled_mean(values, control, 2.0)
-    assert mean[:2] == pytest.approx((adjusted.mean(), stats.sem(adjusted)))
+    assert controlled_mean(values, control, 2.0).value == pytest.approx(adjusted.mean())
+
+
+def test_the_control_variates_error_includes_that_of_its_slope():
+    generator = np.random.default_rng(7)
+    control = generator.normal(size=2000)
+    values = control + generator.normal(size=2000)
+    line = stats.linregress(control - 5, values)
+    assert controlled_mean(values, control, 5.0).error == pytest.approx(line.intercept_stderr, 0.15)
+
+
+def test_the_control_variate_covers_when_few_replications_hold_the_outliers():
+    generator = np.random.default_rng(8)
+    shape = (4000, 100)
+    controls = 1 + 1000 * generator.chisquare(1, shape) * (generator.random(shape) < 0.6)
+    values = controls * generator.f(10, 21, shape) * 19 / 21
+    means = [controlled_mean(*pair, 601.0) for pair in zip(values, controls, strict=True)]
+    misses = sum(not holds(mean.estimate(), 601) for mean in means)
+    assert misses <= stats.binom.isf(1e-4, len(means), 0.06)
 
 
 def test_the_control_variate_is_unbiased_where_the_usual_one_is_not():

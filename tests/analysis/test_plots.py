@@ -133,3 +133,12 @@ def test_saving_leaves_matplotlib_as_it_was(results, tmp_path, suffix, start):
 def test_a_plot_that_cannot_be_drawn_says_why(results, options, message):
     with pytest.raises(InputError, match=message):
         results.plot(**options)
+
+
+@pytest.mark.parametrize("kind", ["risk", "ratio"])
+@pytest.mark.parametrize(("df", "marked"), [(3, True), (30, False)])
+def test_a_mean_with_no_interval_does_not_pass_for_a_precise_one(tmp_path, kind, df, marked):
+    figure = results_of(tmp_path, study_of(df=df, scale=[1, 2]), skewed(0, 100)).plot(kind)
+    labels = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert ("simulated mean, no reliable interval" in labels) == marked
+    assert not (marked and "simulated mean, 95% interval" in labels)

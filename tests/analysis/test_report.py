@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from fastsim import Estimator
+from fastsim import Contaminated, Estimator
 from tests.analysis.stores import HOSTILE_NAMES, huber_ridge, results_of, skewed, study_of
 
 
@@ -53,6 +53,13 @@ def test_the_page_describes_the_model_and_warns(tmp_path):
         results.store.provenance["created"],
     ):
         assert phrase in text
+
+
+def test_the_page_tells_of_an_intercept_and_of_withheld_intervals(tmp_path):
+    study = study_of({"ols": Estimator(intercept=True)}, law=Contaminated(1e-7, 1e6))
+    text = " ".join(report_of(results_of(tmp_path, study, skewed(0, 50)), tmp_path).texts)
+    assert "no penalty. It also fits an unpenalised intercept." in text
+    assert "so that the mean may be far off: 1 cell of ols" in text
 
 
 def test_an_empty_store_has_a_page_without_plots(tmp_path):

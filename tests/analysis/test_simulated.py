@@ -1,26 +1,11 @@
 """The summary of real simulations."""
 
 import pytest
-from scipy import stats
 
 import fastsim
-from bench import coverage
 from fastsim import Design, Estimator, Noise, Ridge, StudentT, Study
 from fastsim.theory.printed import ridge_as_printed
 from tests.analysis.stores import huber_ridge, study_of
-
-
-def test_intervals_cover_the_exact_law_of_least_squares():
-    repetitions = 150
-    rows = [coverage.simulate(seed) for seed in range(repetitions)]
-    truth = {name: value for name, value in coverage.truth(200_000).items() if name[0] != "q"}
-    least = stats.binom.ppf(1e-4, repetitions, 0.95) / repetitions
-    mean, controlled, median = coverage.coverage(rows, truth)
-    assert min(row["coverage"] for row in (mean, controlled, median)) >= least
-    assert controlled["relative_width"] < mean["relative_width"]
-    # The large-n limit is 5% below the exact mean, which honest intervals must notice.
-    shifted = coverage.coverage(rows, {name: 0.95 * value for name, value in truth.items()})
-    assert max(row["coverage"] for row in shifted) < least
 
 
 def test_the_verdict_passes_the_corrected_ridge_formula_and_rejects_the_printed_one(tmp_path):

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from bench.survival import same_results
-from fastsim import InputError
+from fastsim import Contaminated, Design, Estimator, InputError, Noise, Study
 from fastsim.simulate import runner
-from fastsim.simulate.stopping import MINIMUM_REPLICATIONS, next_count, worst_relative_mcse
+from fastsim.simulate.stopping import MINIMUM_REPLICATIONS, next_count, worst_precision
 from fastsim.store.reader import Store
 from tests.simulate.runs import STUDY, run, study_file, use_blocks_of
 from tests.store.samples import stored_cell, write_store
 
 TARGET = {"target_mcse": 0.03, "replications": 10**9}
+STUDY_DATA = {"tol": 1e-5, "estimators": {}}
 
 
 def worst(store, count):
@@ -68,6 +69,17 @@ def test_a_risk_without_a_variance_is_refused(tmp_path, path):
     ("value", "expected"), [(0, 0), (3, 0), (np.nan, np.inf), (np.inf, np.inf)]
 )
 def test_constant_risks_are_precise_and_non_finite_ones_never_are(path, value, expected):
-    store = write_store(path, [stored_cell()], np.full((1, 100), value))
-    assert worst_relative_mcse(store, 100) == expected
-    assert 110 <= next_count(100, expected, 0.01) <= 400
+    cells = [stored_cell(l1=0, l2=0)]
+    store = write_store(path, cells, np.full((1, 100), value), study_data=STUDY_DATA)
+    precision = worst_precision(store, 100)
+    assert precision == (expected, None)
+    assert 110 <= next_count(100, precision, 0.01) <= 400
+
+
+def test_a_run_does_not_stop_before_it_has_met_the_outliers_that_carry_the_mean(path, capsys):
+    noise = Noise(Contaminated(1e-5, 1000))
+    study = Study(design=Design(n=40, p=20), noise=noise, estimators={"ols": Estimator()})
+    assert run(study, path, target_mcse=0.3, replications=300, progress=True).completed == 300
+    assert "without reaching the target" in capsys.readouterr().err
+    risk = run(study, path, target_mcse=0.3, replications=10**6).read("risk", 0)
+    assert 10 / (40 * 1e-5) < len(risk) < 10**6

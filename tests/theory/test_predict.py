@@ -162,6 +162,13 @@ def test_finite_moments(options, moments):
     assert (has_mean, has_variance, bool(reason)) == (moments > 0, moments > 1, moments < 2)
 
 
+@pytest.mark.parametrize(("p", "has_mean"), [(198, False), (201, True)])
+def test_an_intercept_costs_a_row(p, has_mean):
+    description = cell_of(p=p).describe()
+    assert risk_moments(description).has_mean != has_mean
+    assert risk_moments(description | {"intercept": True}).has_mean == has_mean
+
+
 def test_the_energy_has_a_mean_only_when_clipped_or_light():
     assert math.isnan(predicted(law=StudentT(1.5)).energy_mean)
     assert predicted(law=StudentT(1.5), winsorize=True).energy_mean == pytest.approx(14.64570)

@@ -33,7 +33,7 @@ LIMITS = dict.fromkeys(("mean", "cv_mean", "median", "difference", "ratio"), 0.0
 LIMITS["disagrees"] = 0.02
 COLUMNS = ("plain", "shown", *LIMITS)
 # Runs are added in batches until every share is clearly within its limit.
-BATCH, MOST_RUNS = 200, 3000
+BATCH, MOST_RUNS = 250, 3000
 # The plain interval counts as covering up to this share of misses.
 COVERING = 0.06
 # Of the settings that it covers, at least this share must keep their interval.

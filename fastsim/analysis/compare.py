@@ -1,12 +1,11 @@
 """Differences and ratios of two estimators, replication by replication."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fastsim.analysis.estimates import Estimate, Mean, Sample, quantile, sample_mean
+from fastsim.analysis.estimates import Estimate, Mean, Sample, quantile, ratio_of_means, sample_mean
 from fastsim.analysis.samples import CellSample, identify, sentence
 from fastsim.analysis.selection import estimator_cells
 from fastsim.analysis.tables import Row, Table, columns_of, fit_to_page
@@ -165,16 +164,12 @@ def _quotient(a: float | None, b: float | None) -> float | None:
 
 
 def _ratio_of_means(first: CellSample, second: CellSample, with_interval: bool) -> Estimate:
-    """mean(a)/mean(b), with the delta method's interval for its logarithm."""
     a, b = first.mean, second.mean
     if a is None or b is None or b.value == 0:
         return Estimate()
-    ratio = a.value / b.value
-    if not with_interval or ratio == 0:
-        return Estimate(ratio)
-    influence = sample_mean(first.values / a.value - second.values / b.value)
-    _, *bounds = influence._replace(value=0.0).estimate()
-    return Estimate(ratio, *(ratio * math.exp(bound) for bound in bounds if bound is not None))
+    if with_interval and a.value:
+        return ratio_of_means(first.values, second.values)
+    return Estimate(a.value / b.value)
 
 
 def _caveats(first: CellSample, second: CellSample, shortfall: Shortfall | None) -> list[str]:

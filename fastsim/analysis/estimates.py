@@ -76,8 +76,22 @@ def sample_mean(values: Sample) -> Mean:
     deviations /= most - least
     second = float(np.einsum("i,i", deviations, deviations)) / count
     third = float(np.einsum("i,i,i", deviations, deviations, deviations)) / count
+    fourth = float(np.einsum("i,i,i,i", *[deviations] * 4)) / count
+    # Satterthwaite's degrees of freedom, which are few when a few values make the variance.
+    degrees = min(count - 1, 2 * count * second**2 / fourth)
     error = (most - least) * math.sqrt(second / (count - 1))
-    return Mean(mean, error, third / second**1.5, count, count - 1)
+    return Mean(mean, error, third / second**1.5, count, degrees)
+
+
+def ratio_of_means(a: Sample, b: Sample) -> Estimate:
+    """mean(a)/mean(b) of positive totals, with the jackknife's interval for its logarithm."""
+    ratio = float(a.sum() / b.sum())
+    with np.errstate(all="ignore"):
+        influence = np.log1p(-b / b.sum()) - np.log1p(-a / a.sum())
+    if not np.isfinite(influence).all():
+        return Estimate(ratio)
+    _, *bounds = sample_mean((len(a) - 1) * influence)._replace(value=0.0).estimate()
+    return Estimate(ratio, *(ratio * math.exp(min(log, 700)) for log in bounds if log is not None))
 
 
 def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mean | None:
@@ -101,7 +115,7 @@ def controlled_mean(values: Sample, control: Sample, control_mean: float) -> Mea
     value = float(adjusted.mean())
     adjusted -= value
     adjusted *= _regression_weights(control, control_mean)
-    return sample_mean(adjusted)._replace(value=value, degrees=_effective_degrees(adjusted))
+    return sample_mean(adjusted)._replace(value=value)
 
 
 def _regression_weights(x: Sample, at: float) -> Sample:
@@ -114,12 +128,6 @@ def _regression_weights(x: Sample, at: float) -> Sample:
     deviations /= others
     deviations += 1
     return deviations
-
-
-def _effective_degrees(residuals: Sample) -> float:
-    """Satterthwaite's degrees of freedom, which are few when a few residuals make the variance."""
-    squares = (residuals / (np.abs(residuals).max() or 1.0)) ** 2
-    return min(len(squares) - 1, 2 * max(squares.sum(), 1) ** 2 / max(squares @ squares, 1))
 
 
 def _slopes_of_the_others(x: Sample, y: Sample) -> Sample:

@@ -20,6 +20,7 @@ MIN_REPLICATIONS = 20
 UNCONVERGED = "Some fits did not converge; every statistic includes them as they stopped."
 _FEW_DEGREES = "The fit leaves too few residual degrees of freedom for a large-n prediction."
 _NEAR_THRESHOLD = "The risk varies as near the threshold of exact recovery, where bias is large."
+_NEAR_BREAKDOWN = "The risk varies as near the fit's breakdown point, where bias is large."
 
 
 class Verdict(NamedTuple):
@@ -66,10 +67,14 @@ def _recovery_allowance(cell: StoredCell, mean: Mean) -> float:
     columns also varies, but is far from that threshold.
     """
     n, p = cell.description["n"], cell.description["p"]
-    if cell.description["l1"] == 0 or p <= n or not (mean.error and mean.value):
+    if cell.description["l1"] == 0 or p <= n:
         return 0.0
     nearness = min(1.0, 10 * cell.prediction["degrees_of_freedom"] / n)
-    return nearness * mean.size * (mean.error / mean.value) ** 2
+    return nearness * _squared_variation(mean)
+
+
+def _squared_variation(mean: Mean) -> float:
+    return mean.size * (mean.error / mean.value) ** 2 if mean.error and mean.value else 0.0
 
 
 def _test(sample: CellSample, mean: Mean, predicted: float, cells: int) -> Verdict:
@@ -87,4 +92,9 @@ def _test(sample: CellSample, mean: Mean, predicted: float, cells: int) -> Verdi
     if mean.value < predicted and (mean.error == 0 or has_heavy_tail(sample.ordered)):
         why = "The mean may rest on events too rare for this sample; run more replications."
         return Verdict("inconclusive", why)
+    # Near a robust fit's breakdown point, the few replications that pass it lift the mean above
+    # its large-n limit, by up to about the risk's squared coefficient of variation.
+    robust = sample.cell.description["growth"] < 2
+    if robust and predicted < low <= (predicted + margin) * (1 + _squared_variation(mean)):
+        return Verdict("inconclusive", _NEAR_BREAKDOWN)
     return Verdict("disagrees")

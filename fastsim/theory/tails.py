@@ -69,11 +69,13 @@ class RiskTails:
         # A loss that grows more slowly than the square acts like it on a smaller residual.
         bend = max(self._corner, self._ordinary_size) if growth < 2 else math.inf
         errors = gain * (sizes * np.minimum(1, bend / sizes) ** (2 - growth)) ** 2
+        factor = self._factor(max(1, round(columns[0])))
         if 1 < growth < 2:
-            # The other residuals grow with the outlier, so the fit follows it in the end.
-            errors = np.maximum(errors, np.minimum(gain, 1) ** (1 / (growth - 1)) * sizes**2)
-        errors = np.minimum(errors, self._ridge_bound(scores))
-        return Tail(errors / p, masses).times(self._factor(max(1, round(columns[0]))))
+            # The other scores must grow to balance the outlier's, and their residuals grow faster.
+            power = 1 / (growth - 1)
+            errors = np.maximum(errors, np.minimum(2 * gain, 1) ** power * sizes**2)
+            factor = factor._replace(values=factor.values ** min(power, 2))
+        return Tail(self._shrunk(errors, scores) / p, masses).times(factor)
 
     @cached_property
     def breakdown(self) -> Tail:
@@ -88,7 +90,7 @@ class RiskTails:
         # The fit moves until it reaches the outliers, by the way that the others resist least.
         spare = np.maximum(self._spare - counts * (p < rows), LEAST_SPARE)
         followed = np.minimum(counts / p, 1) * max(rows, p) / spare * excess**2
-        errors = np.minimum(followed, counts * self._ridge_bound(self._scores(sizes)))
+        errors = self._shrunk(followed, np.sqrt(counts) * self._scores(sizes))
         return Tail(np.append(errors / p, 0), np.append(masses, max(0, 1 - masses.sum())))
 
     @cached_property
@@ -154,7 +156,8 @@ class RiskTails:
         kept = 2 * ((1 + bar**2) * special.ndtr(-bar) - bar * density)
         return np.maximum(min(n, p) * kept, self._degrees)
 
-    def _ridge_bound(self, scores: Array) -> Array | float:
-        """The most that one row with this score can add to eᵀΣe against the ridge term."""
-        weight = self.description["n"] * self._penalties[1]
-        return self.description["p"] * (scores / weight) ** 2 if weight else math.inf
+    def _shrunk(self, errors: Array, scores: Array) -> Array:
+        """What is left of errors that these scores cause, once the ridge term resists as well."""
+        stiffness = self.description["n"] * self._penalties[1] / math.sqrt(self.description["p"])
+        lengths = np.sqrt(errors)
+        return (lengths / (1 + stiffness * lengths / scores)) ** 2

@@ -94,7 +94,7 @@ RARE = {"law": Contaminated(1e-5, 1e4)}
 def test_the_model_speaks_for_a_sample_that_looks_harmless(tmp_path, estimator, model, cause):
     study = study_of({"a": estimator}, **{"n": 100, "p": 20} | model)
     level = 1 / (100 - study.cells[0].p)
-    (row,) = results_of(tmp_path, study, level * skewed(0, 40), level).summary_rows()
+    (row,) = results_of(tmp_path, study, level * skewed(0, 20), level).summary_rows()
     assert (row["mcse"] is None) == bool(cause)
     assert not cause or (cause in row["note"] and row["verdict"] == "inconclusive")
 

@@ -130,6 +130,22 @@ def test_a_wide_lasso_is_allowed_the_bias_that_its_spread_implies(tmp_path, p, s
     assert row["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("estimator", "excess", "verdict"),
+    [
+        (huber_ridge(), 1.2, "inconclusive"),
+        (huber_ridge(), 1.4, "disagrees"),
+        (huber_ridge(), 0.8, "disagrees"),
+        (Estimator(), 1.2, "disagrees"),
+    ],
+)
+def test_a_robust_fit_may_exceed_its_limit_by_its_squared_variation(
+    tmp_path, estimator, excess, verdict
+):
+    row = only_row(tmp_path, study_of({"a": estimator}), skewed(0, 5000), 1 / excess)
+    assert row["verdict"] == verdict
+
+
 def test_the_verdict_allows_for_the_number_of_cells(tmp_path):
     study = study_of({"ridge": Estimator(penalty=Ridge(), lam={"linspace": [1, 2, 500]})})
     summary = results_of(tmp_path, study, skewed(1, (500, 200))).summary()

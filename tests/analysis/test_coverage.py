@@ -88,7 +88,7 @@ RARE = {"law": Contaminated(1e-5, 1e4)}
         (Estimator(Absolute()), RARE | {"p": 90}, "break the fit"),
         (huber_ridge(lam=1e-9), RARE | {"p": 90}, "break the fit"),
         (huber_ridge(lam=1), RARE | {"p": 90}, None),
-        (Estimator(), {"law": Gaussian(), "p": 96}, "rare designs"),
+        (Estimator(), {"law": Gaussian(), "p": 96}, "Rare designs"),
     ],
 )
 def test_the_model_speaks_for_a_sample_that_looks_harmless(tmp_path, estimator, model, cause):

@@ -44,9 +44,9 @@ def test_the_unit_does_not_matter(unit):
 
 
 def test_the_interval_allows_for_more_skewness_than_the_sample_shows():
-    samples = np.random.default_rng(9).lognormal(size=(8000, 50))
-    misses = sum(not holds(sample_mean(row).estimate(), np.exp(0.5)) for row in samples)
-    assert misses <= stats.binom.isf(1e-4, len(samples), 0.06)
+    samples = np.random.default_rng(9).lognormal(size=(15_000, 100))
+    too_low = sum(sample_mean(row).estimate().high < np.exp(0.5) for row in samples)
+    assert too_low <= stats.binom.isf(1e-4, len(samples), 0.025)
 
 
 def test_a_constant_has_no_error_and_one_value_has_no_interval():

@@ -96,20 +96,26 @@ def merge(shards: Iterable[FilePath], path: FilePath) -> "Results":
     return Results(merge_shards([_path("shard", each) for each in given], _path("path", path)))
 
 
-def predict(study: "Study | FilePath", metric: str = "risk") -> "DataFrame":
+def predict(
+    study: "Study | FilePath", metric: str = "risk", *, progress: bool = True
+) -> "DataFrame":
     """Each cell's predicted "risk", "prediction_error" or "l2_error", without simulating."""
     from fastsim.analysis.tables import as_frame
+    from fastsim.simulate.progress import Progress
     from fastsim.theory.predict import prediction_rows
 
-    return as_frame(prediction_rows(_study(study), metric))
+    return as_frame(prediction_rows(_study(study), metric, Progress(progress).theory))
 
 
-def tune(study: "Study | FilePath", over: Sequence[str] = ("k", "lam")) -> "DataFrame":
+def tune(
+    study: "Study | FilePath", over: Sequence[str] = ("k", "lam"), *, progress: bool = True
+) -> "DataFrame":
     """The Huber threshold, the penalty's weight or both that give the least predicted risk."""
     from fastsim.analysis.tables import as_frame
+    from fastsim.simulate.progress import Progress
     from fastsim.theory import tune as tuning
 
-    return as_frame(tuning.tune(_study(study), over))
+    return as_frame(tuning.tune(_study(study), over, Progress(progress).theory))
 
 
 def replay(

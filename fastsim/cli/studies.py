@@ -86,9 +86,10 @@ def run(
 def predict(study: Path, metric: str, format: str) -> None:
     """Print each cell's predicted risk, without simulating."""
     from fastsim.analysis.tables import render
+    from fastsim.simulate.progress import Progress
     from fastsim.theory.predict import prediction_rows
 
-    click.echo(render(prediction_rows(read_study(study), metric), format))
+    click.echo(render(prediction_rows(read_study(study), metric, Progress(True).theory), format))
 
 
 @click.command()
@@ -104,9 +105,10 @@ def predict(study: Path, metric: str, format: str) -> None:
 def tune(study: Path, over: tuple[str, ...], format: str) -> None:
     """Find the Huber k and the penalty with the least predicted risk."""
     from fastsim.analysis.tables import render
+    from fastsim.simulate.progress import Progress
     from fastsim.theory import tune as tuning
 
-    click.echo(render(tuning.tune(read_study(study), over), format))
+    click.echo(render(tuning.tune(read_study(study), over, Progress(True).theory), format))
 
 
 COMMANDS = [init, predict, tune, run]

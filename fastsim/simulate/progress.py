@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from tqdm import tqdm
 
-BAR = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} replications [{elapsed}, {remaining} left]"
+BAR = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} {unit} [{elapsed}, {remaining} left]"
 # A batch job's log gets a line now and then rather than ten redraws a second.
 SECONDS_BETWEEN_DRAWS = {"terminal": 0.1, "log": 10.0}
+# Most predictions are over before anyone would miss a bar.
+SECONDS_BEFORE_THEORY_SHOWS = 2.0
 
 
 class Progress(NamedTuple):
@@ -23,14 +25,27 @@ class Progress(NamedTuple):
             tqdm.write(message, file=sys.stderr)
 
     @contextmanager
-    def bar(self, done: int, total: int) -> Iterator[Callable[[int], object]]:
-        """A bar with the time left, as a function that advances it by some replications."""
+    def bar(
+        self, done: int, total: int, unit: str = "replications", delay: float = 0.0
+    ) -> Iterator[Callable[[int], object]]:
+        """A bar with the time left, as a function that advances it; it shows after `delay`."""
         if not self.shown:
             yield lambda count: None
             return
         watched = sys.stderr.isatty() or "ipykernel" in sys.modules
         interval = SECONDS_BETWEEN_DRAWS["terminal" if watched else "log"]
         with tqdm(
-            initial=done, total=total, bar_format=BAR, mininterval=interval, miniters=0, smoothing=0
+            initial=done,
+            total=total,
+            unit=unit,
+            delay=delay,
+            bar_format=BAR,
+            mininterval=interval,
+            miniters=0,
+            smoothing=0,
         ) as bar:
             yield bar.update
+
+    def theory(self, cells: int, verb: str) -> AbstractContextManager[Callable[[int], object]]:
+        """A bar over cells being "predicted" or "tuned", which shows only if that takes long."""
+        return self.bar(0, cells, f"cells {verb}", SECONDS_BEFORE_THEORY_SHOWS)

@@ -19,9 +19,6 @@ from fastsim.store.overview import describe_damage
 from fastsim.store.reader import Store
 from fastsim.store.writer import create, extend, writing
 
-# Predicting so many cells takes over a second.
-SLOW_TO_PREDICT = 500
-
 
 def run_job(job: Job, path: Path, executor: Any, progress: Progress) -> Store:
     """Bring the store at `path` up to what the job asks. Every refusal comes before any change."""
@@ -75,11 +72,9 @@ def _workers(
 
 
 def _new_store(job: Job, path: Path, progress: Progress) -> Store:
-    from fastsim.theory.predict import predict_cells
+    from fastsim.theory.predict import predict_for_run
 
-    if len(job.study.cells) >= SLOW_TO_PREDICT:
-        progress.say(f"Predicting {len(job.study.cells):,} cells.")
-    predictions = predict_cells(job.study.cells, job.study.seed)
+    predictions = predict_for_run(job.study.cells, job.study.seed, progress.theory)
     header = study_header(job.study, predictions, job.plan.routes, DRAWS_VERSION)
     return create(path, header, job.layout(job.first_goal))
 

@@ -1,25 +1,29 @@
 """The penalty side in closed form: a ridge under any Σ, and an elastic net under a diagonal one."""
 
+import functools
 import math
 
 import numpy as np
 
 from fastsim.model.covariance import AR1, Covariance
 from fastsim.theory import autoregression
-from fastsim.theory.fixed_point import Outcome, Proxy
+from fastsim.theory.fixed_point import Indices, Outcome, PenaltySide, Proxy
 from fastsim.theory.quadrature import Array
+from fastsim.theory.spectrum import Directions, eigenvalues_of
+
+_POINTS = 4096
 
 
 class RidgeSide:
     """e = (Σ + l2)⁻¹(noise·Σ^½ζ − l2·Δ), whose moments are sums over the spectrum."""
 
     def __init__(self, covariance: Covariance, delta: Array) -> None:
-        self._covariance = covariance
+        self._covariance, self._eigenvalues = covariance, eigenvalues_of(covariance)
         # AR(1) has a tridiagonal inverse, so its eigenvectors are never formed.
         self._delta = delta if isinstance(covariance, AR1) else covariance.to_eigenbasis(delta)
 
     def __call__(self, proxy: Proxy) -> Outcome:
-        eigenvalues = self._covariance.eigenvalues
+        eigenvalues = self._eigenvalues
         inverse = 1 / (eigenvalues + proxy.l2)
         kept = eigenvalues * inverse
         bias_error, bias_l2 = self._bias(proxy.l2)
@@ -35,7 +39,7 @@ class RidgeSide:
             rho, bias = self._covariance.rho, np.empty((len(self._delta), 1))
             autoregression.damp(rho, l2, self._delta[:, None].copy(), bias)
             return autoregression.quadratic(rho, bias).item(), float(np.vdot(bias, bias))
-        eigenvalues = self._covariance.eigenvalues
+        eigenvalues = self._eigenvalues
         squares = (l2 * self._delta / (eigenvalues + l2)) ** 2
         return float(eigenvalues @ squares), float(squares.sum())
 
@@ -44,6 +48,10 @@ class SeparableSide:
     """Each coordinate is soft-thresholded alone, so its moments are those of a truncated normal."""
 
     def __init__(self, variances: Array, delta: Array) -> None:
+        # A column of zeros leaves its coefficient at the centre.
+        seen = variances > 0
+        self._unseen = float(np.sum(delta[~seen] ** 2))
+        variances, delta = variances[seen], delta[seen]
         # Coordinates with the same variance and the same Δ, such as zero, need one calculation.
         pairs, self._counts = np.unique(variances + 1j * np.abs(delta), return_counts=True)
         self._variances, self._delta = pairs.real, pairs.imag
@@ -65,6 +73,47 @@ class SeparableSide:
         squares = np.maximum(moved.sum(axis=0) / curvature**2 + at_zero * self._delta**2, 0)
         return Outcome(
             float(self._counts @ (self._variances * squares)),
-            float(self._counts @ squares),
+            float(self._counts @ squares) + self._unseen,
             float(self._counts @ (beyond.sum(axis=0) * self._variances / curvature)),
         )
+
+
+class DominantDraws:
+    """A closed-form side for fixed values of ζ along Σ's dominant eigenvectors.
+
+    The values are evenly spread points, so their average is an integral. The other directions stay
+    at their means.
+    """
+
+    every = np.arange(_POINTS)
+
+    def __init__(self, side: PenaltySide, directions: Directions, delta: Array) -> None:
+        self._variances, self._delta = directions.values, delta @ directions.vectors
+        self._whole, self._dominant = side, SeparableSide(self._variances, self._delta)
+
+    def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        """The prediction error and the l2 error at the chosen points, as [field, point]."""
+        variances, delta = self._variances, self._delta
+        pushes = _normal_points(len(variances))[chosen] * (proxy.noise * np.sqrt(variances))
+        pulls = np.clip(pushes + variances * delta, -proxy.l1, proxy.l1)
+        squares = ((pushes - pulls - proxy.l2 * delta) / (variances + proxy.l2)) ** 2
+        rest = np.maximum(np.subtract(self._whole(proxy), self._dominant(proxy))[:2], 0)
+        return np.stack([squares @ variances, squares.sum(axis=1)]) + rest[:, None]
+
+
+@functools.lru_cache(maxsize=4)
+def _normal_points(dimension: int) -> Array:
+    """Standard normal points in pairs ±ζ, as [point, dimension]; any first few are spread out too.
+
+    Each dimension holds the same quantiles, in the order of the multiples of √prime modulo 1.
+    """
+    from scipy.special import ndtri
+
+    primes = [m for m in range(2, 8 * dimension) if all(m % d for d in range(2, m))][:dimension]
+    count = _POINTS // 2
+    fractions = np.outer(np.arange(1, count + 1), np.sqrt(primes)) % 1
+    # A point and its mirror image share a size, so each size needs its own sign only once.
+    signs, sizes = np.sign(fractions - 0.5), np.abs(fractions - 0.5)
+    quantiles = ndtri(0.5 + (np.arange(count) + 0.5) / _POINTS)
+    half = signs * quantiles[sizes.argsort(axis=0).argsort(axis=0)] / np.sqrt(np.mean(quantiles**2))
+    return np.stack([half, -half], axis=1).reshape(_POINTS, dimension)

@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsim.penalties import Shrinkage
 from fastsim.theory.energy import Realised
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.quadrature import Array
-from fastsim.theory.roots import broyden, find_nested_roots
+from fastsim.theory.roots import Root, broyden, find_nested_roots, find_root
 
 _LEAST_SHARE = 1e-10
 """Below this many degrees of freedom per observation the step changes nothing."""
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
 
 
 PenaltySide = Callable[[Proxy], Outcome]
+Indices = NDArray[np.intp]
 
 
 class State(NamedTuple):
@@ -52,16 +54,20 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Equations:
-    """One cell's loss side, under the noise's own law or under one `realised` version of it."""
+    """One cell's loss side, under the noise's own law or under one `realised` version of it.
+
+    `imbalance` is what an intercept has to cancel; see `LossSide.scores`.
+    """
 
     loss_side: LossSide
     n: int
     shrinkage: Shrinkage
     realised: Realised | None = None
+    imbalance: float = 0.0
 
     def proxy(self, state: State) -> tuple[Proxy, float]:
         """The penalty side's problem at `state`, and the share b·v that it has to reproduce."""
-        scores = self.loss_side.scores(*state)
+        scores = self.loss_side.scores(*state, self.imbalance)
         # Noise with a gap around zero can leave no residual where the loss curves.
         curvature = max(scores.curvature, 1e-30 / state.step)
         energy = scores.energy
@@ -97,5 +103,20 @@ class Search:
         proxy, share = equations.proxy(state)
         self._outcome = self._penalty_side(proxy)
         spread = math.sqrt(self._outcome.prediction_error + _LEAST_ERROR)
-        fitted = max(self._outcome.degrees_of_freedom / equations.n, _LEAST_SHARE)
-        return np.log([spread / state.spread, fitted / share])
+        return np.log([spread / state.spread, _fitted_share(equations, self._outcome) / share])
+
+
+def step_at(
+    equations: Equations, side: PenaltySide, spread: float, start: Root, tolerance: float
+) -> Root:
+    """The logarithm of the step that gives the right degrees of freedom at a given spread."""
+
+    def gap(log_step: float) -> float:
+        proxy, share = equations.proxy(State(spread, math.exp(log_step)))
+        return math.log(_fitted_share(equations, side(proxy)) / share)
+
+    return find_root(gap, start, tolerance)
+
+
+def _fitted_share(equations: Equations, outcome: Outcome) -> float:
+    return max(outcome.degrees_of_freedom / equations.n, _LEAST_SHARE)

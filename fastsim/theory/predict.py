@@ -1,60 +1,85 @@
 """The predicted risk of a cell, for every loss, penalty, noise law and covariance."""
 
-import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastsim.model.covariance import Diagonal
 from fastsim.penalties import Shrinkage
 from fastsim.study import Cell, Study
-from fastsim.theory.energy import concentrates, energy_ratios, given_energy
-from fastsim.theory.exact_side import RidgeSide, SeparableSide
+from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampled, unwatched
+from fastsim.theory.dominance import Curve, needs_averaging
+from fastsim.theory.exact_side import DominantDraws, RidgeSide, SeparableSide
 from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Search, State
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.metrics import in_metric, metric_named
 from fastsim.theory.moments import risk_moments
 from fastsim.theory.monte_carlo import MonteCarlo
 from fastsim.theory.prediction import Prediction
+from fastsim.theory.realisations import realisations
 from fastsim.theory.roots import NoFixedPoint
+from fastsim.theory.spectrum import dominant_directions, eigenvalues_of, is_singular
 
 _TOLERANCE = 1e-8
-# The rule over the noise's energy is itself no closer than this.
+# The rules over the noise's realisations are themselves no closer than this.
 _NODE_TOLERANCE = 1e-5
-_STANDARD_ERROR_GOAL = 0.003
+_STAND_IN_TOLERANCE = 1e-2
+# Past this, a standard error from so few draws cannot be trusted either.
+_ROUGHEST_IN_A_RUN = 0.1
+_OVER_BUDGET = "it needs more work than a run gives to predictions; `fastsim predict` computes it"
+_NOT_UNIQUE = "under a singular covariance a lasso's coefficients need not be unique"
+_NO_OUTCOME = Outcome(math.nan, math.nan, math.nan)
 
 
-def predict_cells(cells: Iterable[Cell], seed: int) -> list[Prediction]:
-    """One prediction a cell, each independent of the other cells."""
-    return [predict_cell(cell, seed) for cell in cells]
+def predict_cells(cells: Sequence[Cell], seed: int, watch: Watch = unwatched) -> list[Prediction]:
+    """One prediction a cell, at full precision and each independent of the other cells."""
+    predictions = []
+    with watch(len(cells), "predicted") as advance:
+        for cell in cells:
+            predictions.append(predict_cell(cell, seed, Budget(advance=advance)))
+            advance(1)
+    return predictions
 
 
-def predict_cell(cell: Cell, seed: int) -> Prediction:
-    """The cell's mean errors, or why there are none. `seed` keys any draws that they need."""
-    outcome, standard_error = Outcome(math.nan, math.nan, math.nan), math.nan
-    reason = _why_not(cell)
+def predict_for_run(cells: Sequence[Cell], seed: int, watch: Watch = unwatched) -> list[Prediction]:
+    """One prediction a cell, with the sampled ones held to a run's budget of work."""
+    run, predictions = RunBudget(cells), []
+    with watch(len(cells), "predicted") as advance:
+        for cell in cells:
+            with run.budget_of(cell, advance) as budget:
+                prediction = predict_cell(cell, seed, budget)
+            if prediction.relative_se > _ROUGHEST_IN_A_RUN:
+                prediction = _prediction(cell, _NO_OUTCOME, math.nan, _OVER_BUDGET)
+            predictions.append(prediction)
+            advance(1)
+    return predictions
+
+
+def predict_cell(
+    cell: Cell, seed: int, budget: Budget | None = None, common_draws: bool = False
+) -> Prediction:
+    """The cell's mean errors, or why there are none.
+
+    `seed` keys any draws that they need; for `common_draws`, see `MonteCarlo`.
+    """
+    reason = why_not(cell)
     if not reason:
         try:
-            outcome, standard_error = _mean_outcome(cell, seed)
+            return _prediction(cell, *_mean_outcome(cell, seed, budget or Budget(), common_draws))
         except NoFixedPoint as failure:
             reason = str(failure)
-    has_energy = math.isfinite(cell.clip) or cell.law.tail_index > 2
-    return Prediction(
-        **outcome._asdict(),
-        relative_se=standard_error / outcome.prediction_error if outcome.prediction_error else 0.0,
-        floor=float(cell.covariance.quadratic(cell.delta)),
-        l2_floor=float(cell.delta @ cell.delta),
-        energy_mean=cell.variance if has_energy else math.nan,
-        reason=reason,
-    )
+        except OverBudget:
+            reason = _OVER_BUDGET
+    return _prediction(cell, _NO_OUTCOME, math.nan, reason)
 
 
-def prediction_rows(study: Study, metric: str = "risk") -> list[dict[str, Any]]:
+def prediction_rows(
+    study: Study, metric: str = "risk", watch: Watch = unwatched
+) -> list[dict[str, Any]]:
     """The table that `fastsim predict` prints, with None for a missing value."""
     metric = metric_named(metric)
-    pairs = zip(study.cells, predict_cells(study.cells, study.seed), strict=True)
+    pairs = zip(study.cells, predict_cells(study.cells, study.seed, watch), strict=True)
     return [cell_columns(cell) | prediction_columns(found, cell.p, metric) for cell, found in pairs]
 
 
@@ -66,75 +91,83 @@ def cell_columns(cell: Cell) -> dict[str, Any]:
 def prediction_columns(prediction: Prediction, p: int, metric: str) -> dict[str, Any]:
     """The columns that state a prediction."""
     predicted, floor = in_metric(prediction._asdict(), p, metric)
+    reason = prediction.reason or (_NOT_UNIQUE if math.isnan(predicted) else None)
     return {
-        "predicted": None if prediction.reason else predicted,
-        "predicted_se": None if prediction.reason else predicted * prediction.relative_se,
+        "predicted": None if reason else predicted,
+        "predicted_se": None if reason else predicted * prediction.relative_se,
         "floor": floor,
-        "reason": prediction.reason or None,
+        "reason": reason,
     }
 
 
-def _why_not(cell: Cell) -> str:
+def why_not(cell: Cell) -> str:
+    """Why the theory does not apply to the cell; empty if it does."""
     if cell.entries.heavy_tailed:
         return "the theory covers sub-Gaussian entries, and Student-t entries have heavy tails"
     moments = risk_moments(cell.describe())
     return "" if moments.has_mean else moments.reason
 
 
-def _mean_outcome(cell: Cell, seed: int) -> tuple[Outcome, float]:
-    """The fixed point's outcome, averaged over the noise's energy, and its standard error."""
-    equations = Equations(LossSide(cell), cell.n, _shrinkage(cell))
-    side = _closed_form(cell)
-    sampler = None if side else MonteCarlo(cell, seed)
-    # A diagonal Σ and a plain lasso stand in for the rest until the search is close.
-    side = side or SeparableSide(cell.covariance.diagonal, cell.delta)
+def _prediction(cell: Cell, outcome: Outcome, error: float, reason: str = "") -> Prediction:
+    l1, l2, _ = cell.shrinkage
+    if l1 > 0 and l2 == 0 and is_sampled(cell) and is_singular(cell.covariance):
+        outcome = outcome._replace(l2_error=math.nan)
+    has_energy = math.isfinite(cell.clip) or cell.law.tail_index > 2
+    return Prediction(
+        **outcome._asdict(),
+        relative_se=error / outcome.prediction_error if outcome.prediction_error else 0.0,
+        floor=float(cell.covariance.quadratic(cell.delta)),
+        l2_floor=float(cell.delta @ cell.delta),
+        energy_mean=cell.variance if has_energy else math.nan,
+        reason=reason,
+    )
+
+
+def _mean_outcome(
+    cell: Cell, seed: int, budget: Budget, common_draws: bool
+) -> tuple[Outcome, float]:
+    """The fixed point's outcome, averaged over what stays random, and its standard error."""
+    budget.charge(0)
+    equations = Equations(LossSide(cell, budget), cell.n, _shrinkage(cell))
+    side, sampled = _closed_form(cell), is_sampled(cell)
     search = Search(side)
-    state, outcome = search.solve(equations, _first_guess(cell), 1e-4 if sampler else _TOLERANCE)
-    total, variance = np.zeros(3), 0.0
-    for realised, weight in _over_energies(cell, equations, state):
-        if sampler:
-            state = sampler.search(realised, state)
-            outcome, error = sampler.estimate(realised, state, _STANDARD_ERROR_GOAL / weight**0.5)
-            variance += (weight * error) ** 2
-        elif realised is not equations:
+    tolerance = _STAND_IN_TOLERANCE if sampled else _TOLERANCE
+    state, outcome = search.solve(equations, _first_guess(cell), tolerance)
+    rule = realisations(cell, equations, state, budget)
+    # Under the squared loss the spread does not move the curvature, and the mean error is enough.
+    dominant = None if cell.loss.quadratic else dominant_directions(cell.covariance)
+    if sampled:
+        return MonteCarlo(cell, seed, budget, dominant, common_draws).average(rule, state)
+    draws = DominantDraws(side, dominant, cell.delta) if dominant else None
+    total = np.zeros(3)
+    for realised, weight in rule:
+        if len(rule) > 1:
             state, outcome = search.solve(realised, state, _NODE_TOLERANCE)
-        total += weight * np.array(outcome)
-    return Outcome(*total.tolist()), math.sqrt(variance)
+        fields = np.array(outcome)
+        if draws:
+            errors = draws.by_draw(realised.proxy(state)[0], draws.every[:256])[0]
+            if needs_averaging(realised, side, state, errors, outcome.prediction_error):
+                curve = Curve(realised, side, state, _NODE_TOLERANCE)
+                fields[:2] = curve.fixed_points(draws.by_draw, len(draws.every)).mean(axis=1)
+        total += weight * fields
+    return Outcome(*total.tolist()), 0.0
 
 
 def _shrinkage(cell: Cell) -> Shrinkage:
     """The cell's penalty; the minimum-norm fit is the limit of a vanishing ridge."""
-    if cell.p > cell.n and cell.shrinkage.l1 == cell.shrinkage.l2 == 0:
-        return Shrinkage(0.0, 1e-20 * float(cell.covariance.eigenvalues.min()))
+    if cell.shrinkage.l1 == cell.shrinkage.l2 == 0:
+        eigenvalues = eigenvalues_of(cell.covariance)
+        if cell.p > cell.n or not eigenvalues.all():
+            return Shrinkage(0.0, 1e-20 * float(eigenvalues[eigenvalues > 0].min()))
     return cell.shrinkage
 
 
-def _closed_form(cell: Cell) -> PenaltySide | None:
+def _closed_form(cell: Cell) -> PenaltySide:
+    """The cell's penalty side or, if that is sampled, a stand-in that brings the search close."""
     if cell.shrinkage.l1 == 0:
         return RidgeSide(cell.covariance, cell.delta)
-    if isinstance(cell.covariance, Diagonal) and cell.shrinkage.group_size == 1:
-        return SeparableSide(cell.covariance.diagonal, cell.delta)
-    return None
+    return SeparableSide(cell.covariance.diagonal, cell.delta)
 
 
 def _first_guess(cell: Cell) -> State:
     return State(spread=max(cell.scale, 1e-3) * math.sqrt(cell.p / cell.n), step=cell.p / cell.n)
-
-
-def _over_energies(cell: Cell, equations: Equations, state: State) -> list[tuple[Equations, float]]:
-    """The equations at each node of a rule over the noise's realised energy, with its weight.
-
-    Under a ridge the error is linear in that energy wherever the loss is quadratic or Lipschitz,
-    so there the mean energy gives the mean risk.
-    """
-    if cell.shrinkage.l1 > 0 or 1 < cell.loss.growth < 2:
-        scores = equations.loss_side.noise_scores(state.step)
-        if not concentrates(scores, cell.n):
-            return [
-                (
-                    dataclasses.replace(equations, realised=given_energy(scores, cell.n, ratio)),
-                    weight,
-                )
-                for ratio, weight in zip(*energy_ratios(scores, cell.n), strict=True)
-            ]
-    return [(equations, 1.0)]

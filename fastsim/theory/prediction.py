@@ -12,7 +12,7 @@ class Prediction(NamedTuple):
     prediction_error: float
     """E eᵀΣe; the risk is this over p."""
     l2_error: float
-    """E ‖e‖²."""
+    """E ‖e‖²; NaN, with no reason, where only the fitted values are sure to be unique."""
     relative_se: float
     """The prediction's own Monte Carlo error over its value; 0 where it is an integral."""
     degrees_of_freedom: float

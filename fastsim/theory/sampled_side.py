@@ -1,150 +1,142 @@
 """The penalty side where it does not separate: the proxy problem solved for seeded draws of ζ."""
 
-import functools
 import math
 
 import numpy as np
 
-from fastsim.model.covariance import AR1, Covariance, Diagonal, Matrix
-from fastsim.theory import autoregression, splitting
-from fastsim.theory.fixed_point import Outcome, Proxy
+from fastsim.model.covariance import AR1
+from fastsim.theory import autoregression, descent, splitting
+from fastsim.theory.budget import Budget
+from fastsim.theory.draws import Basis, Batch
+from fastsim.theory.fixed_point import Indices, Outcome, Proxy
 from fastsim.theory.quadrature import Array
 from fastsim.theory.roots import NoFixedPoint
 
-_BATCH_ENTRIES = 2**15
 _MOST_STEPS = 20_000
-
-
-class Geometry:
-    """Σ = D·C·D, with D constant on each group, so that the columns' units cost no iterations."""
-
-    def __init__(self, covariance: Covariance, group_size: int) -> None:
-        self.group_size = group_size
-        self.starts = np.arange(0, covariance.p, group_size)
-        self.sizes = np.diff(self.starts, append=covariance.p)
-        self.group_units = np.sqrt(np.add.reduceat(covariance.diagonal, self.starts) / self.sizes)
-        self.units = np.repeat(self.group_units, self.sizes)
-        self.correlation = _rescaled(covariance, self.units)
-        least, greatest = self.correlation.eigenvalues.min(), self.correlation.eigenvalues.max()
-        # This shift makes the splitting contract by (√κ − 1)/(√κ + 1), κ the condition number.
-        self.shift = math.sqrt(least * greatest)
-        self.tolerance = 1e-4 * (least / greatest) ** 0.25
-
-    def group_norms(self, columns: Array) -> Array:
-        """The Euclidean norm of each group, along the first axis."""
-        if self.group_size == 1:
-            return np.abs(columns)
-        return np.sqrt(np.add.reduceat(columns**2, self.starts))
-
-    def correlated(self, normals: Array) -> Array:
-        """N(0, C) columns from standard normal ones, which it may overwrite."""
-        if isinstance(self.correlation, AR1):
-            autoregression.correlate(self.correlation.rho, normals)
-            return normals
-        scaled = np.sqrt(self.correlation.eigenvalues)[:, None] * normals
-        vectors = self.correlation.eigenvectors
-        return scaled if vectors is None else vectors @ scaled
-
-    def quadratic(self, columns: Array) -> Array:
-        """xᵀCx for each column x."""
-        if isinstance(self.correlation, AR1):
-            return autoregression.quadratic(self.correlation.rho, columns)
-        return self.correlation.quadratic(columns.T)
-
-    def damp(self, columns: Array, out: Array) -> None:
-        """Set `out` to shift·(C + shift)⁻¹·columns."""
-        if isinstance(self.correlation, AR1):
-            autoregression.damp(self.correlation.rho, self.shift, columns, out)
-        elif self.correlation.eigenvectors is None:
-            np.multiply(self._damping[:, None], columns, out=out)
-        else:
-            np.matmul(self._damping, columns, out=out)
-
-    @functools.cached_property
-    def _damping(self) -> Array:
-        factors = self.shift / (self.correlation.eigenvalues + self.shift)
-        vectors = self.correlation.eigenvectors
-        return factors if vectors is None else (vectors * factors) @ vectors.T
-
-
-geometry_of = functools.lru_cache(maxsize=2)(Geometry)
-
-
-def _rescaled(covariance: Covariance, units: Array) -> Covariance:
-    if np.all(units == 1):
-        return covariance
-    if covariance.eigenvectors is None:
-        return Diagonal(covariance.diagonal / units**2)
-    return Matrix(covariance.matrix() / np.outer(units, units))
-
-
-class Batch:
-    """Pairs ±C^½ζ of seeded draws. Pairing cancels the term in which Δ meets ζ."""
-
-    def __init__(self, geometry: Geometry, seed: int, number: int) -> None:
-        p = len(geometry.units)
-        generator = np.random.default_rng([seed, p, number])
-        normals = generator.standard_normal((p, max(2, _BATCH_ENTRIES // (2 * p))))
-        if number == 0:
-            # The search runs on this batch. With ‖ζ‖² right on average it sees p/n exactly.
-            normals /= math.sqrt(np.mean(normals**2))
-        self.surplus = np.mean(normals**2, axis=0) - 1
-        """‖ζ‖²/p − 1 for each pair: a control variate."""
-        half = geometry.correlated(normals)
-        self.pushes = np.hstack([half, -half])
-        self.largest = geometry.group_norms(half).max(axis=1)
+_SINGULAR = "the fixed point did not converge: the covariance is nearly singular"
+# Seconds for a call from Python, and for one entry in a step of the splitting.
+_CALL_WORK, _STEP_WORK = 2e-5, 2e-9
 
 
 class SampledSide:
-    """The proxy's minimiser for each draw of one batch, warm-started from the last proxy."""
+    """The proxy's minimiser for each draw of one batch, warm-started from the last proxy.
 
-    def __init__(self, geometry: Geometry, batch: Batch, delta: Array) -> None:
-        self._geometry, self._batch = geometry, batch
-        self._delta = delta * geometry.units
-        self._slope = geometry.correlation.multiply(self._delta)
-        self._at_centre = np.array([self._delta @ self._slope, delta @ delta, 0.0])
-        self._points: Array | None = None
-        self._noise = 0.0
+    `delta` is in the basis's coordinates. Draw i and draw i + pairs are a pair.
+    """
+
+    errors: Array
+    """The latest minimisers e, as [draw, coordinate]."""
+
+    def __init__(self, basis: Basis, batch: Batch, delta: Array, budget: Budget) -> None:
+        budget.charge(5 * _CALL_WORK + basis.pair_work * len(batch.pushes))
+        self.every = np.arange(2 * len(batch.pushes))
+        self._basis, self._delta, self._budget = basis, delta, budget
+        self._begin(np.ascontiguousarray(np.concatenate([batch.pushes, -batch.pushes])))
 
     def __call__(self, proxy: Proxy) -> Outcome:
         return Outcome(*self.by_pair(proxy).mean(axis=1).tolist())
 
     def by_pair(self, proxy: Proxy) -> Array:
         """The fields of `Outcome` for each pair of draws, as [field, pair]."""
-        geometry, pushes = self._geometry, self._batch.pushes
-        thresholds = proxy.l1 * np.sqrt(geometry.sizes) / geometry.group_units
-        reach = geometry.group_norms(self._slope) + proxy.noise * self._batch.largest
-        if np.all(reach <= thresholds):
-            return np.repeat(self._at_centre[:, None], len(self._batch.surplus), axis=1)
-        errors = self._minimise(proxy.noise, thresholds, proxy.l2 / geometry.group_units**2)
-        fields = np.stack(
-            [
-                geometry.quadratic(errors),
-                geometry.units**-2 @ errors**2,
-                np.einsum("ji,ji->i", errors, pushes) / proxy.noise,
-            ]
-        )
-        return np.maximum(fields.reshape(3, 2, -1).mean(axis=1), 0)
+        return np.maximum(paired(self.by_draw(proxy, self.every)), 0)
 
-    def _minimise(self, noise: float, thresholds: Array, ridges: Array) -> Array:
-        """The minimisers e, by Peaceman–Rachford splitting."""
-        geometry, pushes, shift = self._geometry, self._batch.pushes, self._geometry.shift
-        points = self._warm_start(noise)
+    def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        """The fields of `Outcome` for the chosen draws, as [field, draw]."""
+        raise NotImplementedError
+
+    def _begin(self, pushes: Array) -> None:
+        raise NotImplementedError
+
+
+def sampled_side(basis: Basis, batch: Batch, delta: Array, budget: Budget) -> SampledSide:
+    """The side whose method suits the covariance."""
+    method = _Splitting if isinstance(basis.covariance, AR1) else _Descent
+    return method(basis, batch, delta, budget)
+
+
+def paired(fields: Array) -> Array:
+    """The mean over each pair, from [field, draw] to [field, pair]."""
+    return fields.reshape(len(fields), 2, -1).mean(axis=1)
+
+
+class _Descent(SampledSide):
+    """Coordinate descent, for a matrix or a diagonal Σ."""
+
+    def _begin(self, pushes: Array) -> None:
+        rows, support = self._basis.rows, np.flatnonzero(self._delta)
+        self.errors = np.tile(-self._delta, (len(pushes), 1))
+        self._draws = descent.Draw(pushes, self.errors, np.zeros_like(pushes))
+        self._draws.coupling[:, : rows.shape[1]] = -self._delta[support] @ rows[support]
+        self._groups = np.empty(math.ceil(len(rows) / self._basis.group_size), dtype=np.intp)
+
+    def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        basis, budget, fields = self._basis, self._budget, np.empty((3, len(chosen)))
+        problem = descent.Problem(
+            basis.rows, basis.variances, self._delta, basis.group_size, *map(float, proxy)
+        )
+        left = budget.limit - budget.spent
+        work = descent.descend(problem, self._draws, chosen, self._groups, fields, left)
+        if math.isinf(work):
+            raise NoFixedPoint(_SINGULAR)
+        budget.charge(2 * _CALL_WORK + work)
+        return fields
+
+
+class _Splitting(SampledSide):
+    """Peaceman–Rachford splitting for AR(1), in O(p) a step and on all the draws at once."""
+
+    def _begin(self, pushes: Array) -> None:
+        covariance, size = self._basis.covariance, self._basis.group_size
+        assert isinstance(covariance, AR1)
+        self._rho, self._pushes = covariance.rho, pushes.T.copy()
+        self._slope = covariance.multiply(self._delta)
+        self._starts = np.arange(0, covariance.p, size)
+        self._roots = np.sqrt(np.diff(self._starts, append=covariance.p))
+        self._largest = self._group_sizes(self._pushes).max()
+        least, greatest = covariance.eigenvalues.min(), covariance.eigenvalues.max()
+        # This shift makes the splitting contract by (√κ − 1)/(√κ + 1), κ the condition number.
+        self._shift = math.sqrt(least * greatest)
+        self._tolerance = 1e-4 * (least / greatest) ** 0.25
+        self._points, self._noise = np.empty(0), math.inf
+
+    def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        self._budget.charge(3 * _CALL_WORK)
+        if self._group_sizes(self._slope[:, None]).max() + proxy.noise * self._largest <= proxy.l1:
+            self.errors = np.broadcast_to(-self._delta, self._pushes.T.shape)
+            at_centre = np.array([self._delta @ self._slope, self._delta @ self._delta, 0.0])
+            return np.outer(at_centre, np.ones(len(chosen)))
+        errors = self._minimise(proxy)
+        self.errors = errors.T
+        fields = [
+            autoregression.quadratic(self._rho, errors),
+            np.einsum("ji,ji->i", errors, errors),
+            np.einsum("ji,ji->i", errors, self._pushes) / proxy.noise,
+        ]
+        return np.stack(fields)[:, chosen]
+
+    def _group_sizes(self, columns: Array) -> Array:
+        """Each group's norm over the root of its length, which l1 has to exceed to hold it."""
+        if self._basis.group_size == 1:
+            return np.abs(columns)
+        return np.sqrt(np.add.reduceat(columns**2, self._starts)) / self._roots[:, None]
+
+    def _minimise(self, proxy: Proxy) -> Array:
+        points, shift, size = self._warm_start(proxy.noise), self._shift, self._basis.group_size
         errors, reflected, targets = (np.empty_like(points) for _ in range(3))
-        thresholds, ridges = thresholds / shift, ridges / shift
+        thresholds = proxy.l1 / shift * self._roots
         for _ in range(_MOST_STEPS):
-            splitting.shrink(points, self._delta, thresholds, ridges, geometry.group_size, errors)
-            splitting.reflect(points, errors, pushes, noise / shift, reflected)
-            geometry.damp(reflected, targets)
-            if splitting.advance(points, errors, targets, geometry.tolerance):
+            self._budget.charge(_CALL_WORK / 4 + _STEP_WORK * points.size)
+            splitting.shrink(points, self._delta, thresholds, proxy.l2 / shift, size, errors)
+            splitting.reflect(points, errors, self._pushes, proxy.noise / shift, reflected)
+            autoregression.damp(self._rho, shift, reflected, targets)
+            if splitting.advance(points, errors, targets, self._tolerance):
                 return errors
-        raise NoFixedPoint("the fixed point did not converge: the covariance is nearly singular")
+        raise NoFixedPoint(_SINGULAR)
 
     def _warm_start(self, noise: float) -> Array:
         """One gradient step, at this noise level, from the last minimiser or from the centre."""
-        shift = self._geometry.shift
-        if self._points is None or not 0.1 < noise / self._noise < 10:
-            self._points, self._noise = (self._slope / shift - self._delta)[:, None], 0.0
-        self._points = self._points + (noise - self._noise) / shift * self._batch.pushes
+        if not 0.1 < noise / self._noise < 10:
+            self._points, self._noise = (self._slope / self._shift - self._delta)[:, None], 0.0
+        self._points = self._points + (noise - self._noise) / self._shift * self._pushes
         self._noise = noise
         return self._points

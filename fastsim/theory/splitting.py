@@ -13,16 +13,16 @@ def shrink(
     points: Array,
     delta: Array,
     thresholds: Array,
-    ridges: Array,
+    ridge: float,
     group_size: int,
     errors: Array,
 ) -> None:
     """Set `errors` to the prox at `points` of Σ_g threshold·‖(e + Δ)_g‖ + ridge·‖(e + Δ)_g‖²/2."""
     p, count = points.shape
-    factors = np.empty(count)
+    factors, damping = np.empty(count), 1 / (1 + ridge)
     for group in range(len(thresholds)):
         first, last = group * group_size, min((group + 1) * group_size, p)
-        threshold, damping = thresholds[group], 1 / (1 + ridges[group])
+        threshold = thresholds[group]
         if group_size == 1:
             for i in range(count):
                 pull = min(max(points[first, i] + delta[first], -threshold), threshold)

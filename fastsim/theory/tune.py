@@ -3,22 +3,42 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from fastsim.errors import InputError
 from fastsim.study import Cell, Study
 from fastsim.study.values import choice
-from fastsim.theory.predict import cell_columns, predict_cell, prediction_columns
+from fastsim.theory.budget import CELL_WORK, Advance, Budget, Watch, is_sampled, unseen, unwatched
+from fastsim.theory.predict import cell_columns, predict_cell, prediction_columns, why_not
 
 TUNABLE = ("k", "lam")
 
 _STRIDE = math.log(4)
 _MOST_STRIDES = 30
-_FLAT = 1e-7
 
 
-def tune(study: Study, over: str | Sequence[str] = TUNABLE) -> list[dict[str, Any]]:
+class _Resolution(NamedTuple):
+    """The least relative fall in the error that counts, and the accuracy in a logarithm."""
+
+    fall: float
+    position: float
+
+
+# A sampled error is rough at fine scales. Near its minimum, 3% in a value costs next to nothing.
+_EXACT, _SAMPLED = _Resolution(1e-7, 1e-3), _Resolution(1e-3, 0.05)
+
+
+class Tuned(NamedTuple):
+    """A cell at its best values, and notes on any value that is only a limit."""
+
+    cell: Cell
+    notes: list[str]
+
+
+def tune(
+    study: Study, over: str | Sequence[str] = TUNABLE, watch: Watch = unwatched
+) -> list[dict[str, Any]]:
     """For each cell, the best values of the parameters in `over` and the risk predicted there.
 
     The study's own values and grids for those parameters are ignored. An estimator that has none
@@ -36,17 +56,32 @@ def tune(study: Study, over: str | Sequence[str] = TUNABLE) -> list[dict[str, An
     for cell in study.cells:
         point = {key: value for key, value in cell.point.items() if key not in ignored}
         distinct[cell.estimator, *point.items()] = dataclasses.replace(cell, point=point)
-    return [_row(cell, keys, study.seed) for cell in distinct.values()]
+    rows = []
+    with watch(len(distinct), "tuned") as advance:
+        for cell in distinct.values():
+            rows.append(_row(cell, keys, study.seed, advance))
+            advance(1)
+    return rows
 
 
-def _row(cell: Cell, keys: list[str], seed: int) -> dict[str, Any]:
+def tune_cell(cell: Cell, keys: Sequence[str], seed: int, advance: Advance = unseen) -> Tuned:
+    """The cell at the best values of those `keys` that it has. Theory must apply to the cell."""
     free = _free_keys(cell, keys)
-    prediction = predict_cell(_at(cell, "lam", 1.0) if "lam" in free else cell, seed)
+    tuning = _Tuning(_penalised(cell, free), seed, advance)
+    least, best = tuning.best(cell, free)
+    return Tuned(best, list(tuning.notes(best, least, free)))
+
+
+def _row(cell: Cell, keys: list[str], seed: int, advance: Advance) -> dict[str, Any]:
+    free = _free_keys(cell, keys)
+    cell, notes = _penalised(cell, free), list[str]()
+    if free and not why_not(cell):
+        cell, notes = tune_cell(cell, free, seed, advance)
+    prediction = predict_cell(cell, seed, Budget(advance=advance))
     values: dict[str, float | None] = dict.fromkeys(keys)
-    notes = [prediction.reason]
-    if not prediction.reason:
-        cell, notes = _best(cell, free, seed)
-        prediction = predict_cell(cell, seed)
+    if prediction.reason:
+        notes = [prediction.reason]
+    else:
         values |= {key: _value(cell, key) for key in free}
         if "lam" in free and "lam_tilde" in cell.settings:
             values["lam_tilde"] = cell.lam / cell.variance
@@ -55,32 +90,56 @@ def _row(cell: Cell, keys: list[str], seed: int) -> dict[str, Any]:
     return columns | {"note": "; ".join(notes) or None}
 
 
-def _best(cell: Cell, keys: list[str], seed: int) -> tuple[Cell, list[str]]:
-    """The best cell, with the later keys tuned afresh at each value of the first."""
-    if not keys:
-        return cell, []
-    key, *later = keys
+class _Tuning:
+    """Nested searches, each of which starts where the last one for its key found a minimum."""
 
-    @functools.cache
-    def tuned(log_value: float) -> tuple[float, Cell, list[str]]:
-        best, notes = _best(_at(cell, key, math.exp(log_value)), later, seed)
-        prediction = predict_cell(best, seed)
-        return math.inf if prediction.reason else prediction.prediction_error, best, notes
+    def __init__(self, cell: Cell, seed: int, advance: Advance) -> None:
+        self._seed, self._advance = seed, advance
+        self._resolution = _SAMPLED if is_sampled(cell) else _EXACT
+        self._offsets: dict[str, float] = {}
 
-    position = _minimise(lambda x: tuned(x)[0], math.log(_natural_size(cell, key)))
-    least, best, notes = tuned(position)
-    far = {"larger": position + 3 * _STRIDE, "smaller": position - 3 * _STRIDE}
-    if ties := [word for word, there in far.items() if tuned(there)[0] <= least * (1 + 1e-4)]:
-        notes = [f"a far {' or '.join(ties)} {key} does as well", *notes]
-    return best, notes
+    def best(self, cell: Cell, keys: list[str]) -> tuple[float, Cell]:
+        """The least error and its cell; later keys are tuned afresh at each value of the first."""
+        if not keys:
+            return self._error(cell), cell
+        key, *later = keys
+        natural = math.log(_natural_size(cell, key))
+
+        @functools.cache
+        def tuned(offset: float) -> tuple[float, Cell]:
+            return self.best(_at(cell, key, math.exp(natural + offset)), later)
+
+        start = self._offsets.get(key, 0.0)
+        offset = _minimise(lambda x: tuned(x)[0], start, self._resolution)
+        # A value far out lies on a plateau, which is a poor place to start from.
+        self._offsets[key] = offset if abs(offset) < 2 * _STRIDE else 0.0
+        return tuned(offset)
+
+    def notes(self, best: Cell, least: float, keys: list[str]) -> Iterator[str]:
+        """A note for each key whose best value is only a limit."""
+        tie = least * (1 + max(1e-4, self._resolution.fall))
+        for place, key in enumerate(keys):
+            far = {
+                word: _at(best, key, _value(best, key) * math.exp(strides * _STRIDE))
+                for word, strides in (("larger", 3), ("smaller", -3))
+            }
+            later = keys[place + 1 :]
+            if ties := [word for word, there in far.items() if self.best(there, later)[0] <= tie]:
+                yield f"a far {' or '.join(ties)} {key} does as well"
+
+    def _error(self, cell: Cell) -> float:
+        # Candidates near interpolation can be very slow to predict, and are rarely the best.
+        budget = Budget(limit=CELL_WORK, advance=self._advance)
+        prediction = predict_cell(cell, self._seed, budget, common_draws=True)
+        return math.inf if prediction.reason else prediction.prediction_error
 
 
-def _minimise(error_at: Callable[[float], float], start: float) -> float:
+def _minimise(error_at: Callable[[float], float], start: float, resolution: _Resolution) -> float:
     """Stride downhill until the error stops falling, then close in on the lowest point."""
     from scipy.optimize import minimize_scalar
 
     def improves(position: float, move: float) -> bool:
-        return error_at(position + move) < error_at(position) * (1 - _FLAT)
+        return error_at(position + move) < error_at(position) * (1 - resolution.fall)
 
     move = _STRIDE if improves(start, _STRIDE) else -_STRIDE
     position, falling = start, False
@@ -92,7 +151,9 @@ def _minimise(error_at: Callable[[float], float], start: float) -> float:
             break
         position += move
     bounds = (position - _STRIDE, position + _STRIDE)
-    found = minimize_scalar(error_at, bounds=bounds, method="bounded", options={"xatol": 1e-3})
+    found = minimize_scalar(
+        error_at, bounds=bounds, method="bounded", options={"xatol": resolution.position}
+    )
     return min(position, float(found.x), key=error_at)
 
 
@@ -105,9 +166,14 @@ def _natural_size(cell: Cell, key: str) -> float:
     return pull * math.sqrt(cell.covariance.diagonal.mean() / cell.n)
 
 
-def _free_keys(cell: Cell, keys: list[str]) -> list[str]:
+def _free_keys(cell: Cell, keys: Sequence[str]) -> list[str]:
     present = {"k": "k" in cell.loss.parameters, "lam": cell.penalty is not None}
     return [key for key in keys if present[key]]
+
+
+def _penalised(cell: Cell, free: list[str]) -> Cell:
+    """A cell of the kind that the search visits, whose λ is not zero even if this one's is."""
+    return _at(cell, "lam", 1.0) if "lam" in free else cell
 
 
 def _at(cell: Cell, key: str, value: float) -> Cell:

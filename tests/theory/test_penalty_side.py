@@ -7,10 +7,12 @@ from fastsim.losses import Huber
 from fastsim.model.covariance import AR1, Diagonal, Matrix
 from fastsim.model.noise import Pareto
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
+from fastsim.theory.budget import Budget
+from fastsim.theory.draws import Basis, Draws
 from fastsim.theory.exact_side import RidgeSide, SeparableSide
 from fastsim.theory.fixed_point import Proxy
 from fastsim.theory.predict import predict_cell
-from fastsim.theory.sampled_side import Batch, Geometry, SampledSide
+from fastsim.theory.sampled_side import sampled_side
 from tests.theory.cells import cell_of, predicted
 
 
@@ -46,27 +48,38 @@ def correlated_in_odd_units(p):
 
 @pytest.mark.parametrize("group_size", [1, 3])
 @pytest.mark.parametrize(
-    "covariance", [AR1(8, 0.8), correlated_in_odd_units(8), Diagonal(np.arange(1, 9))], ids=repr
+    "covariance",
+    [
+        AR1(8, 0.8),
+        correlated_in_odd_units(8),
+        Diagonal(np.arange(1, 9)),
+        Diagonal(np.arange(8)),
+        Matrix(0.05 * np.eye(8) + 0.95),
+        Matrix(np.eye(8) - 1 / 8),
+    ],
+    ids=["ar1", "odd units", "diagonal", "a zero column", "equicorrelated", "singular"],
 )
 def test_sampled_minimisers_against_a_convex_solver(covariance, group_size):
     import cvxpy as cp
 
     delta = np.array([0.5, 0, 0, 0, -0.3, 0, 0, 0.1])
-    geometry = Geometry(covariance, group_size)
-    batch = Batch(geometry, seed=0, number=1)
-    pushes = geometry.units[:, None] * batch.pushes
-    assert np.cov(pushes) / np.outer(geometry.units, geometry.units) == pytest.approx(
-        covariance.matrix() / np.outer(geometry.units, geometry.units), abs=0.15
-    )
+    basis = Basis(covariance, group_size)
+    batch = Draws(basis, seed=0, stream=1).take(2000)
+    pushes = basis.turned(np.eye(8)).T @ batch.pushes.T
+    units = np.sqrt(covariance.diagonal)
+    assert np.all(np.abs(np.cov(pushes) - covariance.matrix()) <= 0.15 * np.outer(units, units))
     fields = []
     for push in (pushes[:, 0], -pushes[:, 0]):
         e = cp.Variable(8)
         groups = [(e + delta)[start : start + group_size] for start in range(0, 8, group_size)]
         penalty = 0.2 * sum(np.sqrt(g.size) * cp.norm(g) for g in groups)
-        smooth = cp.quad_form(e, covariance.matrix()) / 2 + 0.05 * cp.sum_squares(e + delta)
+        smooth = cp.quad_form(e, cp.psd_wrap(covariance.matrix())) / 2 + 0.05 * cp.sum_squares(
+            e + delta
+        )
         cp.Problem(cp.Minimize(smooth - 0.3 * push @ e + penalty)).solve(cp.CLARABEL)
         fields.append([covariance.quadratic(e.value), e.value @ e.value, push @ e.value / 0.3])
-    found = SampledSide(geometry, batch, delta).by_pair(Proxy(0.3, 0.2, 0.1))[:, 0]
+    side = sampled_side(basis, batch, basis.turned(delta), Budget())
+    found = side.by_pair(Proxy(0.3, 0.2, 0.1))[:, 0]
     assert found == pytest.approx(np.mean(fields, axis=0), rel=2e-3)
 
 

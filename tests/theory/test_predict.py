@@ -87,7 +87,7 @@ def test_a_power_loss_averages_like_the_fixed_points_of_sampled_noise_vectors():
         return Search(penalty_side).solve(equations, State(30, 10), 1e-3)[1].prediction_error
 
     def given(noise):
-        def scores(spread, step):
+        def scores(spread, step, imbalance):
             return loss_side.at((noise[:, None] + spread * normals).ravel(), masses, step)
 
         return SimpleNamespace(scores=scores)

@@ -1,0 +1,92 @@
+"""The work that predictions may do. Planning a run reads this, so it imports no Numba.
+
+Work is counted from the operations done and never timed, so a prediction is the same on a busy
+machine. Its unit is about a second of one core.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+
+from fastsim.model.covariance import Diagonal
+from fastsim.study import Cell
+
+CELL_WORK = 4.0
+"""What one cell may spend on precision when predictions are all that was asked for."""
+
+# A run has a fixed allowance, and for each sampled cell about the cost of a few of its fits.
+_RUN_WORK = 0.8
+_WORK_PER_ENTRY_OF_X = 2e-8
+_CLOSED_FORM_WORK = {"ridge": 0.002, "lasso": 0.006}
+
+Advance = Callable[[int], object]
+"""Told how many more cells are done, and told 0 now and then while one is under way."""
+Watch = Callable[[int, str], AbstractContextManager[Advance]]
+"""Shows the progress of so many cells being "predicted" or "tuned"."""
+
+
+def unseen(cells: int) -> None:
+    """The `Advance` that shows nothing."""
+
+
+def unwatched(cells: int, verb: str) -> AbstractContextManager[Advance]:
+    """The `Watch` that shows nothing."""
+    return nullcontext(unseen)
+
+
+class OverBudget(Exception):
+    """A prediction could not be finished within its budget."""
+
+
+@dataclass
+class Budget:
+    """One prediction's work. Draws for precision stop at `share`, and all work at `limit`."""
+
+    share: float = CELL_WORK
+    limit: float = math.inf
+    advance: Advance = unseen
+    spent: float = 0.0
+
+    def charge(self, work: float) -> None:
+        """Count some work; raises `OverBudget` past the limit."""
+        self.spent += work
+        self.advance(0)
+        if self.spent > self.limit:
+            raise OverBudget
+
+
+class RunBudget:
+    """Divides a run's work among its sampled cells, in order; what one leaves goes to the rest."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        sampled = [cell for cell in cells if is_sampled(cell)]
+        self._waiting = len(sampled)
+        own = sum(min(_WORK_PER_ENTRY_OF_X * cell.n * cell.p, CELL_WORK) for cell in sampled)
+        self.left = min(_RUN_WORK + own, CELL_WORK * len(sampled))
+
+    @contextmanager
+    def budget_of(self, cell: Cell, advance: Advance) -> Iterator[Budget]:
+        """The next cell's budget. To get a number at all, it may borrow from later cells."""
+        if not is_sampled(cell):
+            yield Budget(advance=advance)
+            return
+        share = min(self.left / self._waiting, CELL_WORK)
+        budget = Budget(share, max(1.5 * share, self.left / 4), advance)
+        yield budget
+        self.left -= budget.spent
+        self._waiting -= 1
+
+
+def is_sampled(cell: Cell) -> bool:
+    """Whether the cell's penalty side has no closed form."""
+    separates = isinstance(cell.covariance, Diagonal) and cell.shrinkage.group_size == 1
+    return cell.shrinkage.l1 > 0 and not separates
+
+
+def prediction_seconds(cells: Sequence[Cell]) -> float:
+    """About how long a run's predictions take on one core, if the sampled ones use their budget."""
+    closed = (cell.shrinkage.l1 for cell in cells if not is_sampled(cell))
+    return RunBudget(cells).left + sum(
+        _CLOSED_FORM_WORK["lasso" if l1 else "ridge"] for l1 in closed
+    )

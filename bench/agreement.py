@@ -1,6 +1,7 @@
-"""Predictions against simulation: every loss with every penalty, every noise law, every entry law.
+"""Predictions against simulation: every loss with every penalty, every noise law, every entry law,
+and covariances with dominant eigenvalues.
 
-    python -m bench.agreement [--replications 400] [--n 1000] [--only pairs|laws|entries]
+    python -m bench.agreement [--replications 400] [--n 1000] [--only pairs|laws|entries|spikes]
 
 A cell agrees when its mean lies within 1% plus z standard errors of the prediction, the
 prediction's own error included. z is 3, widened by Bonferroni for the number of cells.
@@ -14,6 +15,7 @@ from pathlib import Path
 from statistics import NormalDist
 
 import click
+import numpy as np
 
 from fastsim import api
 from fastsim.analysis.tables import Row, render, with_best_mean
@@ -45,7 +47,21 @@ NOISES = [
 ]
 ROBUST = ["huber + ridge", "absolute + ridge", "logcosh + elastic_net"]
 MIXED = [*ROBUST, "huber + lasso", "squared + ridge", "squared + lasso", "power + lasso"]
-TABLES = ("pairs", "laws", "entries")
+# Dominant eigenvalues matter most where a strong penalty leaves little error in other directions.
+STRONG = {
+    "huber + strong ridge": Estimator(Huber(1.345), Ridge(), lam=1),
+    "quantile + strong ridge": Estimator(Quantile(0.8), Ridge(), lam=1),
+    "power + strong ridge": Estimator(Power(1.5), Ridge(), lam=1),
+    "huber + strong lasso": Estimator(Huber(1.345), Lasso(), lam=0.12),
+    "logcosh + strong elastic_net": Estimator(LogCosh(), ElasticNet(0.1), lam=0.5),
+    "huber + strong group_lasso": Estimator(Huber(1.345), GroupLasso(5), lam=0.1),
+}
+SPIKED = {name: PAIRS[name] for name in ("huber + ridge", "squared + lasso")} | STRONG
+SMALL_AND_LARGE = [
+    Noise(StudentT(1.5), winsorize=True, scale=0.1),
+    Noise(Pareto(1.5), winsorize=True, scale=10),
+]
+TABLES = ("pairs", "laws", "entries", "spikes")
 
 
 def study_of(
@@ -61,17 +77,33 @@ def study_of(
     )
 
 
-def studies(table: str, n: int, replications: int) -> Iterator[Study]:
-    """The studies that make up one table."""
+def spiked_covariances(p: int) -> dict[str, np.ndarray]:
+    """Correlation matrices with one or three eigenvalues that grow in step with p."""
+    loadings = np.random.default_rng(p).standard_normal((p, 3)) * [1.0, 0.7, 0.5]
+    factors = loadings @ loadings.T + np.eye(p)
+    units = np.sqrt(factors.diagonal())
+    equal = {f"equicorrelation {rho}": (1 - rho) * np.eye(p) + rho for rho in (0.5, 0.9)}
+    return equal | {"three factors": factors / np.outer(units, units)}
+
+
+def studies(table: str, n: int, replications: int) -> Iterator[tuple[str, Study]]:
+    """The studies that make up one table, each with the name of its covariance."""
     if table == "pairs":
-        yield study_of(list(PAIRS), PAPER_NOISE, n, replications)
+        yield "ar1", study_of(list(PAIRS), PAPER_NOISE, n, replications)
     if table == "laws":
         for noise in NOISES:
             has_variance = noise.winsorize or noise.law.tail_index > 4
-            yield study_of(MIXED if has_variance else ROBUST, noise, n, replications)
+            yield "ar1", study_of(MIXED if has_variance else ROBUST, noise, n, replications)
     if table == "entries":
         for entries in ("rademacher", "uniform"):
-            yield study_of(MIXED, PAPER_NOISE, n, replications, entries)
+            yield "ar1", study_of(MIXED, PAPER_NOISE, n, replications, entries)
+    if table == "spikes":
+        # Their risks vary far more, so they get smaller designs and more replications.
+        for name, covariance in spiked_covariances(n // 8).items():
+            design = Design(n=n // 2, p=n // 8, covariance=covariance)
+            for noise in SMALL_AND_LARGE:
+                options = {"replications": 4 * replications, "seed": 1}
+                yield name, Study(design=design, noise=noise, estimators=SPIKED, **options)
 
 
 def measure(study: Study) -> list[Row]:
@@ -116,7 +148,7 @@ def judged(rows: Sequence[Row], among: int) -> list[Row]:
 def main(replications: int, n: int, only: tuple[str, ...]) -> None:
     every = [study for table in only or TABLES for study in studies(table, n, replications)]
     with click.progressbar(every, file=sys.stderr) as running:
-        rows = [row for study in running for row in measure(study)]
+        rows = [{"covariance": name} | row for name, study in running for row in measure(study)]
     rows = judged(rows, among=len(rows))
     agreeing = sum(row["agrees"] == "yes" for row in rows)
     click.echo(f"{render(rows)}\n\n{agreeing} of {len(rows)} cells agree.")

@@ -15,9 +15,10 @@ from fastsim.study import Cell
 CELL_WORK = 4.0
 """What one cell may spend on precision when predictions are all that was asked for."""
 
-# A run has a fixed allowance, and for each sampled cell about the cost of a few of its fits.
+# A run has a fixed allowance, and for each sampled cell about the cost of drawing its X a
+# hundred times. Rows beyond some number make neither a prediction nor a lazy fit much dearer.
 _RUN_WORK = 0.8
-_WORK_PER_ENTRY_OF_X = 2e-8
+_WORK_PER_ENTRY, _MOST_ROWS = 2e-7, 500
 _CLOSED_FORM_WORK = {"ridge": 0.002, "lasso": 0.006}
 
 Advance = Callable[[int], object]
@@ -62,7 +63,7 @@ class RunBudget:
     def __init__(self, cells: Sequence[Cell]) -> None:
         sampled = [cell for cell in cells if is_sampled(cell)]
         self._waiting = len(sampled)
-        own = sum(min(_WORK_PER_ENTRY_OF_X * cell.n * cell.p, CELL_WORK) for cell in sampled)
+        own = sum(_WORK_PER_ENTRY * min(cell.n, _MOST_ROWS) * cell.p for cell in sampled)
         self.left = min(_RUN_WORK + own, CELL_WORK * len(sampled))
 
     @contextmanager

@@ -6,19 +6,20 @@ dominant eigenvalue, and a random one does not (Lee and Wright 2019).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
 
-from fastsim.jit.compiler import inlined, kernel, lean
+from fastsim.jit.compiler import inlined, lean, lean_kernel
+from fastsim.jit.system import view
 from fastsim.jit.vectors import add
-from fastsim.theory.quadrature import Array
+from fastsim.theory.quadrature import Array, Indices
 
-_TOLERANCE = 3e-7
+_TOLERANCE = 1e-6
 _SWEEPS_BETWEEN_SCANS = 6
 _MOST_SWEEPS = 50_000
-# Seconds for one entry of a row, for looking at a coordinate, and for updating one.
-_ENTRY_WORK, _SCAN_WORK, _UPDATE_WORK = 1.1e-10, 2.5e-9, 2e-8
+# Seconds for adding or gathering one entry of a row, and for scanning or updating a coordinate.
+_ENTRY_WORK, _GATHER_WORK, _SCAN_WORK, _UPDATE_WORK = 1e-10, 6e-10, 1.5e-9, 1.6e-8
 
 
 class Problem(NamedTuple):
@@ -41,6 +42,23 @@ class Draw(NamedTuple):
     coupling: Array
 
 
+class Scratch(NamedTuple):
+    """Room to list the groups, and to copy the problem in up to len(columns) columns."""
+
+    groups: Indices
+    columns: Indices
+    entries: Array
+
+
+def scratch_for(rows: Array, group_size: int) -> Scratch:
+    """A copy pays where its rows are several times shorter than the whole."""
+    most = min(rows.shape[1] // 5, 400)
+    groups, columns = (
+        np.empty(size, np.intp) for size in (math.ceil(len(rows) / group_size), most)
+    )
+    return Scratch(groups, columns, np.empty((most + 5) * most))
+
+
 @inlined
 def _pull(problem: Problem, draw: Draw, j: int) -> float:
     """The downhill slope in coefficient j, were its group at the centre."""
@@ -55,7 +73,7 @@ def _span(problem: Problem, group: int) -> tuple[int, int]:
 
 
 @lean
-def _scan(problem: Problem, draw: Draw, groups: NDArray[Any]) -> int:
+def _scan(problem: Problem, draw: Draw, groups: Indices) -> int:
     """List in `groups` those that have left the centre or are pulled from it; returns how many."""
     count = 0
     if problem.group_size == 1:
@@ -96,7 +114,17 @@ def _group_ridge(problem: Problem, draw: Draw, first: int, last: int) -> float:
     return problem.l2 + threshold / norm
 
 
-@lean
+@inlined
+def _move(problem: Problem, draw: Draw, j: int, error: float) -> float:
+    """Set one coordinate of the error, and return its change."""
+    move = error - draw.error[j]
+    if move != 0:
+        draw.error[j] = error
+        add(draw.coupling[: problem.rows.shape[1]], move, problem.rows[j])
+    return move
+
+
+@inlined
 def _update(problem: Problem, draw: Draw, group: int) -> tuple[float, int, bool]:
     """Minimise over one group: its squared move, the rows added, and whether it is off centre."""
     first, last = _span(problem, group)
@@ -111,13 +139,10 @@ def _update(problem: Problem, draw: Draw, group: int) -> tuple[float, int, bool]
         else:
             coefficient = 0.0
         away |= coefficient != 0
-        error = coefficient - problem.delta[j]
-        move = error - draw.error[j]
-        if move != 0:
-            draw.error[j] = error
-            add(draw.coupling[: problem.rows.shape[1]], move, problem.rows[j])
-            moved += variance * move * move
-            rows += 1
+        move = _move(problem, draw, j, coefficient - problem.delta[j])
+        # A move within the rounding of Δ would never settle.
+        moved += variance * move * move * (abs(move) > 1e-13 * abs(problem.delta[j]))
+        rows += move != 0
     return moved, rows, away
 
 
@@ -134,58 +159,111 @@ def _measure(problem: Problem, draw: Draw) -> tuple[float, float, float]:
 
 
 @lean
-def _minimise(problem: Problem, draw: Draw, groups: NDArray[Any], most_work: float) -> float:
+def _sweep(problem: Problem, draw: Draw, groups: Indices, seed: int) -> tuple[float, int, float]:
+    """Update the groups in a shuffled order, and move to the front those left off centre.
+
+    It returns the squared move beyond rounding, the number of those groups, and the work.
+    """
+    moved, kept, rows, state = 0.0, 0, 0, seed * 2654435761 % 2**31
+    for place in range(len(groups)):
+        state = (1103515245 * state + 12345) % 2**31
+        other = place + (state * (len(groups) - place) >> 31)
+        group = groups[other]
+        groups[other] = groups[place]
+        move, added, away = _update(problem, draw, group)
+        groups[kept] = group
+        moved, kept, rows = moved + move, kept + away, rows + added
+    updates = len(groups) * problem.group_size
+    return moved, kept, _UPDATE_WORK * updates + _ENTRY_WORK * rows * problem.rows.shape[1]
+
+
+@lean
+def _restricted(
+    problem: Problem, draw: Draw, columns: Indices, scratch: Array
+) -> tuple[Problem, Draw]:
+    """The problem in these columns alone, copied to `scratch` so that its rows are short."""
+    size = len(columns)
+    copy = view(scratch, (size + 5, size), np.float64)
+    part = Draw(copy[size], copy[size + 1], copy[size + 2])
+    variances, delta = copy[size + 3], copy[size + 4]
+    for i in range(size):
+        j = columns[i]
+        part.push[i], part.error[i], part.coupling[i] = (
+            draw.push[j],
+            draw.error[j],
+            draw.coupling[j],
+        )
+        variances[i], delta[i] = problem.variances[j], problem.delta[j]
+        for k in range(size):
+            copy[i, k] = problem.rows[j, np.uint64(columns[k])]
+    penalty = problem.group_size, problem.noise, problem.l1, problem.l2
+    return Problem(copy[:size], variances, delta, *penalty), part
+
+
+@lean
+def _settle(
+    problem: Problem, draw: Draw, groups: Indices, limit: float, sweeps: int, most: int
+) -> tuple[int, float]:
+    """Sweep until the moves are within `limit`, at `most` so often: the sweeps and the work."""
+    work, count = 0.0, len(groups)
+    for done in range(1, most + 1):
+        moved, count, cost = _sweep(problem, draw, groups[:count], sweeps + done)
+        work += cost
+        # The more sweeps it has taken, the more of the way each small move leaves to go.
+        if moved <= limit / (sweeps + done):
+            break
+    return done, work
+
+
+@lean
+def _minimise(problem: Problem, draw: Draw, space: Scratch, most_work: float) -> float:
     """Solve for one draw and return the work done, which is infinite if it did not converge."""
-    work, sweeps, state = 0.0, 0, 1
-    while sweeps < _MOST_SWEEPS:
-        count = _scan(problem, draw, groups)
-        work += _SCAN_WORK * len(problem.delta)
+    work, sweeps, p = 0.0, 0, len(problem.delta)
+    while sweeps < _MOST_SWEEPS and work <= most_work:
+        groups = space.groups[: _scan(problem, draw, space.groups)]
         # Moves must be small beside the error, and beside the part of it that the noise causes.
-        size = min(_measure(problem, draw)[0], problem.noise**2 * (1 + count))
-        for since_scan in range(_SWEEPS_BETWEEN_SCANS):
-            moved, kept, rounding = 0.0, 0, 0.0
-            for place in range(count):
-                state = (1103515245 * state + 12345) % 2**31
-                other = place + (state * (count - place) >> 31)
-                group = groups[other]
-                groups[other] = groups[place]
-                move, rows, away = _update(problem, draw, group)
-                groups[kept] = group
-                kept += away
-                moved += move
-                work += (
-                    _UPDATE_WORK * problem.group_size + _ENTRY_WORK * rows * problem.rows.shape[1]
-                )
-                for j in range(*_span(problem, group)):
-                    rounding += 1e-26 * problem.variances[j] * problem.delta[j] ** 2
-            count, sweeps = kept, sweeps + 1
-            # The more sweeps it has taken, the more of the way each small move leaves to go.
-            settled = moved <= _TOLERANCE * size / sweeps + rounding
-            if work > most_work or (settled and since_scan == 0):
-                return work
-            if settled:
-                break
-    return math.inf
+        limit = _TOLERANCE * min(_measure(problem, draw)[0], problem.noise**2 * (1 + len(groups)))
+        size = len(groups) * problem.group_size
+        if 0 < size <= len(space.columns):
+            size = _list_columns(problem, groups, space.columns)
+            part, its_draw = _restricted(problem, draw, space.columns[:size], space.entries)
+            done, cost = _settle(part, its_draw, groups, limit, sweeps, 4 * _SWEEPS_BETWEEN_SCANS)
+            for i in range(size):
+                _move(problem, draw, space.columns[i], its_draw.error[i])
+            cost += size * (_GATHER_WORK * size + _ENTRY_WORK * p)
+        else:
+            done, cost = _settle(problem, draw, groups, limit, sweeps, _SWEEPS_BETWEEN_SCANS)
+        work, sweeps = work + cost + _SCAN_WORK * p, sweeps + done
+        if done == 1:
+            return work
+    return work if work > most_work else math.inf
 
 
-@kernel
+@lean
+def _list_columns(problem: Problem, groups: Indices, columns: Indices) -> int:
+    """List the groups' columns and return how many; the groups are renumbered to match."""
+    size = 0
+    for place in range(len(groups)):
+        for j in range(*_span(problem, groups[place])):
+            columns[size] = j
+            size += 1
+        groups[place] = place
+    return size
+
+
+@lean_kernel
 def descend(
-    problem: Problem,
-    draws: Draw,
-    chosen: NDArray[Any],
-    groups: NDArray[Any],
-    fields: Array,
-    most_work: float,
+    problem: Problem, draws: Draw, chosen: Indices, space: Scratch, fields: Array, most_work: float
 ) -> float:
     """Solve the `chosen` rows of `draws` in place, and set `fields`, which is [field, chosen].
 
-    `groups` is scratch, one entry a group. It returns the work done, and stops past `most_work`.
+    It returns the work done, and stops past `most_work`.
     """
     work = 0.0
     for place in range(len(chosen)):
         row = chosen[place]
         draw = Draw(draws.push[row], draws.error[row], draws.coupling[row])
-        work += _minimise(problem, draw, groups, most_work - work)
+        work += _minimise(problem, draw, space, most_work - work)
         if work > most_work or work == math.inf:
             break
         fields[0, place], fields[1, place], fields[2, place] = _measure(problem, draw)

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastsim.theory.fixed_point import Equations, Indices, PenaltySide, Proxy, State, step_at
-from fastsim.theory.quadrature import Array
+from fastsim.theory.fixed_point import Equations, PenaltySide, Proxy, State, step_at
+from fastsim.theory.quadrature import Array, Indices
 from fastsim.theory.roots import NoFixedPoint, Root
 
 ByDraw = Callable[[Proxy, Indices], Array]
@@ -25,16 +25,17 @@ _NEGLIGIBLE_BIAS = 0.003
 
 
 def needs_averaging(
-    equations: Equations, side: PenaltySide, state: State, parts: Array, mean: float
+    equations: Equations, side: PenaltySide, state: State, deviations: Array, mean: float
 ) -> bool:
     """Whether the dominant directions bias the fixed point `state`, whose error is `mean`.
 
-    `parts` are draws of the error along them. The bias is about var(parts)/mean² times the feedback
-    d log(error)/d log r². Every design has a bias up to 4/(n − degrees of freedom), from its finite size.
+    `deviations` are draws of what they add to that mean. The bias is about their relative variance
+    times the feedback d log(error)/d log r². Finite size gives any design a bias of up to
+    4/(n − degrees of freedom), and only a larger one is worth removing.
     """
     slack = equations.n * (1 - equations.proxy(state)[1])
     ordinary = max(_NEGLIGIBLE_BIAS, 4 / max(slack, 1))
-    variation = np.var(parts / mean) if mean > 0 else 0.0
+    variation = np.mean((deviations / mean) ** 2) if mean > 0 else 0.0
     if variation <= ordinary:
         return False
     stretch = 1 + 2 * math.sqrt(variation)

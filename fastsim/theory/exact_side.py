@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from fastsim.model.covariance import AR1, Covariance
+from fastsim.model.covariance import AR1, Covariance, Diagonal
 from fastsim.theory import autoregression
-from fastsim.theory.fixed_point import Indices, Outcome, PenaltySide, Proxy
-from fastsim.theory.quadrature import Array
+from fastsim.theory.fixed_point import Outcome, PenaltySide, Proxy
+from fastsim.theory.quadrature import Array, Indices
 from fastsim.theory.spectrum import Directions, eigenvalues_of
 
 _POINTS = 4096
@@ -33,6 +33,11 @@ class RidgeSide:
             float(kept.sum()),
         )
 
+    def without(self, directions: Directions, delta: Array) -> PenaltySide:
+        """The part of this side that lies along the other eigenvectors."""
+        theirs = RidgeSide(Diagonal(directions.values), delta @ directions.vectors)
+        return lambda proxy: Outcome(*np.maximum(np.subtract(self(proxy), theirs(proxy)), 0))
+
     def _bias(self, l2: float) -> tuple[float, float]:
         """The squared norms of l2·(Σ + l2)⁻¹Δ, under Σ and plain."""
         if isinstance(self._covariance, AR1):
@@ -48,6 +53,7 @@ class SeparableSide:
     """Each coordinate is soft-thresholded alone, so its moments are those of a truncated normal."""
 
     def __init__(self, variances: Array, delta: Array) -> None:
+        self._diagonal = variances
         # A column of zeros leaves its coefficient at the centre.
         seen = variances > 0
         self._unseen = float(np.sum(delta[~seen] ** 2))
@@ -77,6 +83,11 @@ class SeparableSide:
             float(self._counts @ (beyond.sum(axis=0) * self._variances / curvature)),
         )
 
+    def without(self, directions: Directions, delta: Array) -> PenaltySide:
+        """The other coordinates' side. Their part may be far too small to find by subtraction."""
+        others = ~directions.vectors.any(axis=1)
+        return SeparableSide(self._diagonal[others], delta[others])
+
 
 class DominantDraws:
     """A closed-form side for fixed values of ζ along Σ's dominant eigenvectors.
@@ -87,9 +98,11 @@ class DominantDraws:
 
     every = np.arange(_POINTS)
 
-    def __init__(self, side: PenaltySide, directions: Directions, delta: Array) -> None:
+    def __init__(
+        self, side: RidgeSide | SeparableSide, directions: Directions, delta: Array
+    ) -> None:
         self._variances, self._delta = directions.values, delta @ directions.vectors
-        self._whole, self._dominant = side, SeparableSide(self._variances, self._delta)
+        self._others = side.without(directions, delta)
 
     def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
         """The prediction error and the l2 error at the chosen points, as [field, point]."""
@@ -97,13 +110,13 @@ class DominantDraws:
         pushes = _normal_points(len(variances))[chosen] * (proxy.noise * np.sqrt(variances))
         pulls = np.clip(pushes + variances * delta, -proxy.l1, proxy.l1)
         squares = ((pushes - pulls - proxy.l2 * delta) / (variances + proxy.l2)) ** 2
-        rest = np.maximum(np.subtract(self._whole(proxy), self._dominant(proxy))[:2], 0)
+        rest = np.array(self._others(proxy)[:2])
         return np.stack([squares @ variances, squares.sum(axis=1)]) + rest[:, None]
 
 
 @functools.lru_cache(maxsize=4)
 def _normal_points(dimension: int) -> Array:
-    """Standard normal points in pairs ±ζ, as [point, dimension]; any first few are spread out too.
+    """Standard normal points in pairs ±ζ, as [point, dimension].
 
     Each dimension holds the same quantiles, in the order of the multiples of √prime modulo 1.
     """

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastsim.penalties import Shrinkage
 from fastsim.theory.energy import Realised
@@ -42,7 +41,6 @@ class Outcome(NamedTuple):
 
 
 PenaltySide = Callable[[Proxy], Outcome]
-Indices = NDArray[np.intp]
 
 
 class State(NamedTuple):

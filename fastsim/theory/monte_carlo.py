@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fastsim.study import Cell
-from fastsim.theory.budget import Budget
+from fastsim.theory.budget import Budget, OverBudget
 from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.draws import Batch, Draws, basis_of
 from fastsim.theory.fixed_point import Equations, Outcome, Proxy, Search, State
@@ -21,7 +21,8 @@ _STANDARD_ERROR_GOAL = 0.003
 _BATCH_ENTRIES = 2**17
 _LEAST_PAIRS, _ENOUGH_PAIRS, _MOST_PAIRS = 8, 32, 2**16
 _DIFFERENCE = 0.02
-_NEGLIGIBLE = 1e-6
+# Rare departures from the centre need so many sightings, or so many pairs without one.
+_ENOUGH_DEPARTURES, _PAIRS_FOR_RARE = 20, 8192
 # One search costs about as much as solving its pilot afresh this many times.
 _SOLVES_PER_SEARCH = 5
 
@@ -45,7 +46,7 @@ class MonteCarlo:
         self._batch_pairs = max(2, min(_BATCH_ENTRIES // (2 * cell.p), 1024))
         self._common_pairs = min(max(2**15 // cell.p, _LEAST_PAIRS), 256) if common_draws else 0
         # Degrees of freedom of p and of n must not pass for equal.
-        self._tolerance = min(max(abs(1 - cell.p / cell.n) / 10, 2e-4), 3e-3)
+        self._tolerance = min(max(abs(1 - cell.p / cell.n) / 10, 2e-4), 1e-2)
 
     def average(self, rule: list[tuple[Equations, float]], state: State) -> tuple[Outcome, float]:
         """The weighted mean of the rule's outcomes, and the standard error of its first field.
@@ -100,11 +101,14 @@ class MonteCarlo:
             if wanted > 0:
                 continue
             means, error = _controlled_mean(samples, controls)
-            precise = steps.representative and error <= goal * means[0]
+            seen = steps.unseen <= 0 or count >= _PAIRS_FOR_RARE
+            precise = seen and error <= goal * means[0]
             if not (precise or self._common_pairs):
                 pair_work = (self._budget.spent - before) / len(batch.controls)
                 affordable = int((stop_at - self._budget.spent) / pair_work)
                 wanted = min(count, affordable, _MOST_PAIRS - count)
+        if not (seen or self._common_pairs or count >= _PAIRS_FOR_RARE // 4):
+            raise OverBudget
         return np.maximum(means, 0), math.hypot(error, steps.remainder(means))
 
 
@@ -122,20 +126,32 @@ class _Steps:
         self._equations, self._state, self._pilot = equations, state, pilot
         self._proxy, self._targets = self._at(state)
         self._outcome = np.array(pilot(self._proxy))
-        self._curve: Curve | None = None
-        if loadings is not None:
-            parts = np.sum((pilot.errors @ loadings) ** 2, axis=1)
-            if needs_averaging(equations, pilot, state, parts, self._outcome[0]):
-                self._curve = Curve(equations, pilot, state, tolerance)
+        self.unseen = min(pilot.departures(), 1)
+        """How many more fresh draws must leave the centre before their spread means anything."""
+        self._curve = (
+            Curve(equations, pilot, state, tolerance) if self._averages(loadings) else None
+        )
         slopes = self._slopes()
         self._gain = slopes[2:] @ np.linalg.inv(slopes[:2])
-        # Draws that all stay at the centre have no spread, even if the pilot's did leave it.
-        self.representative = self._outcome[2] < _NEGLIGIBLE
+
+    def _averages(self, loadings: Array | None) -> bool:
+        """Whether each draw needs its own fixed point."""
+        if loadings is None:
+            return False
+        pilot, mean = self._pilot, self._outcome[0]
+        parts = np.sum((pilot.errors @ loadings) ** 2, axis=1)
+        if pilot.departures() < min(_ENOUGH_DEPARTURES, len(pilot.every) / 2):
+            # A dominant direction can take rare draws far from the centre, unseen by the pilot.
+            pilot(self._proxy._replace(noise=2 * self._proxy.noise))
+            if pilot.departures():
+                self.unseen = _ENOUGH_DEPARTURES
+                return True
+        return needs_averaging(self._equations, pilot, self._state, parts - parts.mean(), mean)
 
     def by_pair(self, side: SampledSide) -> Array:
         """Each pair's estimate of the fields of `Outcome`, as [field, pair]."""
         fields = side.by_pair(self._proxy)
-        self.representative |= fields[2].max() > _NEGLIGIBLE
+        self.unseen -= side.departures()
         gaps = fields[[0, 2]] - self._targets[:, None]
         steps = fields - self._gain @ gaps
         if self._curve:

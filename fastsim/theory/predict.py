@@ -11,7 +11,7 @@ from fastsim.study import Cell, Study
 from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampled, unwatched
 from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.exact_side import DominantDraws, RidgeSide, SeparableSide
-from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Search, State
+from fastsim.theory.fixed_point import Equations, Outcome, Search, State
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.metrics import in_metric, metric_named
 from fastsim.theory.moments import risk_moments
@@ -145,8 +145,8 @@ def _mean_outcome(
             state, outcome = search.solve(realised, state, _NODE_TOLERANCE)
         fields = np.array(outcome)
         if draws:
-            errors = draws.by_draw(realised.proxy(state)[0], draws.every[:256])[0]
-            if needs_averaging(realised, side, state, errors, outcome.prediction_error):
+            deviations = draws.by_draw(realised.proxy(state)[0], draws.every)[0] - fields[0]
+            if needs_averaging(realised, side, state, deviations, fields[0]):
                 curve = Curve(realised, side, state, _NODE_TOLERANCE)
                 fields[:2] = curve.fixed_points(draws.by_draw, len(draws.every)).mean(axis=1)
         total += weight * fields
@@ -162,7 +162,7 @@ def _shrinkage(cell: Cell) -> Shrinkage:
     return cell.shrinkage
 
 
-def _closed_form(cell: Cell) -> PenaltySide:
+def _closed_form(cell: Cell) -> RidgeSide | SeparableSide:
     """The cell's penalty side or, if that is sampled, a stand-in that brings the search close."""
     if cell.shrinkage.l1 == 0:
         return RidgeSide(cell.covariance, cell.delta)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 gauss_legendre = functools.cache(np.polynomial.legendre.leggauss)
 

@@ -8,8 +8,8 @@ from fastsim.model.covariance import AR1
 from fastsim.theory import autoregression, descent, splitting
 from fastsim.theory.budget import Budget
 from fastsim.theory.draws import Basis, Batch
-from fastsim.theory.fixed_point import Indices, Outcome, Proxy
-from fastsim.theory.quadrature import Array
+from fastsim.theory.fixed_point import Outcome, Proxy
+from fastsim.theory.quadrature import Array, Indices
 from fastsim.theory.roots import NoFixedPoint
 
 _MOST_STEPS = 20_000
@@ -40,6 +40,10 @@ class SampledSide:
         """The fields of `Outcome` for each pair of draws, as [field, pair]."""
         return np.maximum(paired(self.by_draw(proxy, self.every)), 0)
 
+    def departures(self) -> int:
+        """How many of the latest minimisers have left the centre."""
+        return int(np.any(self.errors != -self._delta, axis=1).sum())
+
     def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
         """The fields of `Outcome` for the chosen draws, as [field, draw]."""
         raise NotImplementedError
@@ -63,19 +67,28 @@ class _Descent(SampledSide):
     """Coordinate descent, for a matrix or a diagonal Σ."""
 
     def _begin(self, pushes: Array) -> None:
+        self.errors = np.empty_like(pushes)
+        self._draws = descent.Draw(pushes, self.errors, np.empty_like(pushes))
+        self._scratch = descent.scratch_for(self._basis.rows, self._basis.group_size)
+        self._loudest = math.inf
+
+    def _restart(self) -> None:
         rows, support = self._basis.rows, np.flatnonzero(self._delta)
-        self.errors = np.tile(-self._delta, (len(pushes), 1))
-        self._draws = descent.Draw(pushes, self.errors, np.zeros_like(pushes))
-        self._draws.coupling[:, : rows.shape[1]] = -self._delta[support] @ rows[support]
-        self._groups = np.empty(math.ceil(len(rows) / self._basis.group_size), dtype=np.intp)
+        self.errors[:] = -self._delta
+        self._draws.coupling[:] = -self._delta[support] @ rows[support] if rows.size else 0
+        self._loudest = 0.0
 
     def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        # The running sums keep the rounding errors of the largest problem that they have seen.
+        if proxy.noise < 1e-4 * self._loudest:
+            self._restart()
+        self._loudest = max(self._loudest, proxy.noise)
         basis, budget, fields = self._basis, self._budget, np.empty((3, len(chosen)))
         problem = descent.Problem(
             basis.rows, basis.variances, self._delta, basis.group_size, *map(float, proxy)
         )
         left = budget.limit - budget.spent
-        work = descent.descend(problem, self._draws, chosen, self._groups, fields, left)
+        work = descent.descend(problem, self._draws, chosen, self._scratch, fields, left)
         if math.isinf(work):
             raise NoFixedPoint(_SINGULAR)
         budget.charge(2 * _CALL_WORK + work)

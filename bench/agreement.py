@@ -4,7 +4,8 @@ and covariances with dominant eigenvalues.
     python -m bench.agreement [--replications 400] [--n 1000] [--only pairs|laws|entries|spikes]
 
 A cell agrees when its mean lies within 1% plus z standard errors of the prediction, the
-prediction's own error included. z is 3, widened by Bonferroni for the number of cells.
+prediction's own error included. Predictions have full precision, as in `fastsim predict`.
+z is 3, widened by Bonferroni for the number of cells.
 """
 
 import math
@@ -23,6 +24,7 @@ from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.study import Design, Estimator, Noise, Study
+from fastsim.theory.predict import predict_cells
 
 LOSSES = [Squared(), Huber(1.5), Absolute(), Quantile(0.8), LogCosh(), Power(1.5)]
 PENALTIES = {None: None, Ridge(): 0.1, Lasso(): 0.04, ElasticNet(0.5): 0.05, GroupLasso(5): 0.03}
@@ -111,7 +113,7 @@ def measure(study: Study) -> list[Row]:
     with tempfile.TemporaryDirectory() as directory:
         results = api.run(study, Path(directory, "agreement.h5"), progress=False)
         summary = map(with_best_mean, results.summary_rows("prediction_error"))
-        own_errors = [cell.prediction["relative_se"] for cell in results.store.cells]
+    predictions = predict_cells(study.cells, study.seed)
     clipped = ", winsorised" if study.noise.winsorize else ""
     return [
         {
@@ -120,10 +122,10 @@ def measure(study: Study) -> list[Row]:
             "entries": study.design.entries,
             "unconverged": row["unconverged"],
             "simulated": row["mean"],
-            "predicted": row["predicted"],
-            "se": math.hypot(row["mcse"], own_error * row["predicted"]),
+            "predicted": found.prediction_error,
+            "se": math.hypot(row["mcse"], found.relative_se * found.prediction_error),
         }
-        for row, own_error in zip(summary, own_errors, strict=True)
+        for row, found in zip(summary, predictions, strict=True)
     ]
 
 

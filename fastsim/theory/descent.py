@@ -1,8 +1,7 @@
 """Compiled coordinate descent on the proxy problem, whose cost follows the number of non-zeros.
 
-Σ comes as its diagonal, `variances`, and the rest, `rows`, which is zero within each group and has
-no columns for a diagonal Σ. The order is shuffled for each sweep: a fixed order crawls under a
-dominant eigenvalue, and a random one does not (Lee and Wright 2019).
+The order is shuffled for each sweep: a fixed order crawls under a dominant eigenvalue, and a random
+one does not.
 """
 
 import math
@@ -10,36 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.jit.compiler import inlined, lean, lean_kernel
+from fastsim.jit.compiler import lean, lean_kernel
 from fastsim.jit.system import view
-from fastsim.jit.vectors import add
+from fastsim.theory.coordinates import Draw, Problem, measure, scan, set_error, span, update
 from fastsim.theory.quadrature import Array, Indices
 
 _TOLERANCE = 1e-6
 _SWEEPS_BETWEEN_SCANS = 6
-_MOST_SWEEPS = 50_000
+_FIRST_CHECKPOINT, _MOST_SWEEPS = 200, 50_000
 # Seconds for adding or gathering one entry of a row, and for scanning or updating a coordinate.
 _ENTRY_WORK, _GATHER_WORK, _SCAN_WORK, _UPDATE_WORK = 1e-10, 6e-10, 1.5e-9, 1.6e-8
-
-
-class Problem(NamedTuple):
-    """The part of a proxy problem that every draw shares."""
-
-    rows: Array
-    variances: Array
-    delta: Array
-    group_size: int
-    noise: float
-    l1: float
-    l2: float
-
-
-class Draw(NamedTuple):
-    """One draw of Σ^½ζ, its current error e, and the product of `rows` with e."""
-
-    push: Array
-    error: Array
-    coupling: Array
 
 
 class Scratch(NamedTuple):
@@ -59,105 +38,6 @@ def scratch_for(rows: Array, group_size: int) -> Scratch:
     return Scratch(groups, columns, np.empty((most + 5) * most))
 
 
-@inlined
-def _pull(problem: Problem, draw: Draw, j: int) -> float:
-    """The downhill slope in coefficient j, were its group at the centre."""
-    own = problem.variances[j] * problem.delta[j]
-    return problem.noise * draw.push[j] - draw.coupling[j] + own
-
-
-@inlined
-def _span(problem: Problem, group: int) -> tuple[int, int]:
-    first = group * problem.group_size
-    return first, min(first + problem.group_size, len(problem.delta))
-
-
-@lean
-def _scan(problem: Problem, draw: Draw, groups: Indices) -> int:
-    """List in `groups` those that have left the centre or are pulled from it; returns how many."""
-    count = 0
-    if problem.group_size == 1:
-        for j in range(len(groups)):
-            groups[count] = j
-            away = draw.error[j] != -problem.delta[j]
-            count += away | (abs(_pull(problem, draw, j)) > problem.l1)
-        return count
-    for group in range(len(groups)):
-        first, last = _span(problem, group)
-        away, excess = False, 0.0
-        for j in range(first, last):
-            away |= draw.error[j] != -problem.delta[j]
-            excess += _pull(problem, draw, j) ** 2 - problem.l1**2
-        groups[count] = group
-        count += away | (excess > 0)
-    return count
-
-
-@lean
-def _group_ridge(problem: Problem, draw: Draw, first: int, last: int) -> float:
-    """The ridge l2 + l1·√m/‖b‖ that acts on the group at its minimiser b; infinite if b = 0.
-
-    The equation for ‖b‖ is concave in this form, so Newton's steps rise to it from zero.
-    """
-    threshold, norm = problem.l1 * math.sqrt(last - first), 0.0
-    for _ in range(50):
-        total, slope = 0.0, 0.0
-        for j in range(first, last):
-            curvature = problem.variances[j] + problem.l2
-            factor = 1 / (curvature * norm + threshold)
-            square = (_pull(problem, draw, j) * factor) ** 2
-            total += square
-            slope += square * curvature * factor
-        if total <= 1 + 1e-12 or slope == 0:
-            break
-        norm += total * (math.sqrt(total) - 1) / slope
-    return problem.l2 + threshold / norm
-
-
-@inlined
-def _move(problem: Problem, draw: Draw, j: int, error: float) -> float:
-    """Set one coordinate of the error, and return its change."""
-    move = error - draw.error[j]
-    if move != 0:
-        draw.error[j] = error
-        add(draw.coupling[: problem.rows.shape[1]], move, problem.rows[j])
-    return move
-
-
-@inlined
-def _update(problem: Problem, draw: Draw, group: int) -> tuple[float, int, bool]:
-    """Minimise over one group: its squared move, the rows added, and whether it is off centre."""
-    first, last = _span(problem, group)
-    ridge = _group_ridge(problem, draw, first, last) if last - first > 1 else 0.0
-    moved, rows, away = 0.0, 0, False
-    for j in range(first, last):
-        pull, variance = _pull(problem, draw, j), problem.variances[j]
-        if last - first > 1:
-            coefficient = pull / (variance + ridge)
-        elif abs(pull) > problem.l1:
-            coefficient = (pull - math.copysign(problem.l1, pull)) / (variance + problem.l2)
-        else:
-            coefficient = 0.0
-        away |= coefficient != 0
-        move = _move(problem, draw, j, coefficient - problem.delta[j])
-        # A move within the rounding of Δ would never settle.
-        moved += variance * move * move * (abs(move) > 1e-13 * abs(problem.delta[j]))
-        rows += move != 0
-    return moved, rows, away
-
-
-@lean
-def _measure(problem: Problem, draw: Draw) -> tuple[float, float, float]:
-    """The fields of `Outcome`."""
-    quadratic, squares, alignment = 0.0, 0.0, 0.0
-    for j in range(len(problem.delta)):
-        error = draw.error[j]
-        quadratic += error * (problem.variances[j] * error + draw.coupling[j])
-        squares += error * error
-        alignment += error * draw.push[j]
-    return max(quadratic, 0.0), squares, alignment / problem.noise
-
-
 @lean
 def _sweep(problem: Problem, draw: Draw, groups: Indices, seed: int) -> tuple[float, int, float]:
     """Update the groups in a shuffled order, and move to the front those left off centre.
@@ -170,7 +50,7 @@ def _sweep(problem: Problem, draw: Draw, groups: Indices, seed: int) -> tuple[fl
         other = place + (state * (len(groups) - place) >> 31)
         group = groups[other]
         groups[other] = groups[place]
-        move, added, away = _update(problem, draw, group)
+        move, added, away = update(problem, draw, group)
         groups[kept] = group
         moved, kept, rows = moved + move, kept + away, rows + added
     updates = len(groups) * problem.group_size
@@ -219,17 +99,24 @@ def _settle(
 def _minimise(problem: Problem, draw: Draw, space: Scratch, most_work: float) -> float:
     """Solve for one draw and return the work done, which is infinite if it did not converge."""
     work, sweeps, p = 0.0, 0, len(problem.delta)
+    checkpoint, earlier_error = _FIRST_CHECKPOINT, math.inf
     while sweeps < _MOST_SWEEPS and work <= most_work:
-        groups = space.groups[: _scan(problem, draw, space.groups)]
+        groups = space.groups[: scan(problem, draw, space.groups)]
+        error = measure(problem, draw)[0]
         # Moves must be small beside the error, and beside the part of it that the noise causes.
-        limit = _TOLERANCE * min(_measure(problem, draw)[0], problem.noise**2 * (1 + len(groups)))
+        limit = _TOLERANCE * min(error, problem.noise**2 * (1 + len(groups)))
+        if sweeps >= checkpoint:
+            # A weak penalty drifts on and on along Σ's null space, which the error does not see.
+            if abs(error - earlier_error) <= _FIRST_CHECKPOINT * limit:
+                return work
+            checkpoint, earlier_error = 2 * sweeps, error
         size = len(groups) * problem.group_size
         if 0 < size <= len(space.columns):
             size = _list_columns(problem, groups, space.columns)
             part, its_draw = _restricted(problem, draw, space.columns[:size], space.entries)
             done, cost = _settle(part, its_draw, groups, limit, sweeps, 4 * _SWEEPS_BETWEEN_SCANS)
             for i in range(size):
-                _move(problem, draw, space.columns[i], its_draw.error[i])
+                set_error(problem, draw, space.columns[i], its_draw.error[i])
             cost += size * (_GATHER_WORK * size + _ENTRY_WORK * p)
         else:
             done, cost = _settle(problem, draw, groups, limit, sweeps, _SWEEPS_BETWEEN_SCANS)
@@ -244,7 +131,7 @@ def _list_columns(problem: Problem, groups: Indices, columns: Indices) -> int:
     """List the groups' columns and return how many; the groups are renumbered to match."""
     size = 0
     for place in range(len(groups)):
-        for j in range(*_span(problem, groups[place])):
+        for j in range(*span(problem, groups[place])):
             columns[size] = j
             size += 1
         groups[place] = place
@@ -266,5 +153,5 @@ def descend(
         work += _minimise(problem, draw, space, most_work - work)
         if work > most_work or work == math.inf:
             break
-        fields[0, place], fields[1, place], fields[2, place] = _measure(problem, draw)
+        fields[0, place], fields[1, place], fields[2, place] = measure(problem, draw)
     return work

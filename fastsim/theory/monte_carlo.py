@@ -14,6 +14,7 @@ from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.draws import Batch, Draws, basis_of
 from fastsim.theory.fixed_point import Equations, Outcome, Proxy, Search, State
 from fastsim.theory.quadrature import Array
+from fastsim.theory.roots import NoFixedPoint
 from fastsim.theory.sampled_side import SampledSide, paired, sampled_side
 from fastsim.theory.spectrum import Directions
 
@@ -23,6 +24,7 @@ _LEAST_PAIRS, _ENOUGH_PAIRS, _MOST_PAIRS = 8, 32, 2**16
 _DIFFERENCE = 0.02
 # Rare departures from the centre need so many sightings, or so many pairs without one.
 _ENOUGH_DEPARTURES, _PAIRS_FOR_RARE = 20, 8192
+_TOO_RARE = "the error rests on departures from the centre that are too rare to sample"
 # One search costs about as much as solving its pilot afresh this many times.
 _SOLVES_PER_SEARCH = 5
 
@@ -108,7 +110,7 @@ class MonteCarlo:
                 affordable = int((stop_at - self._budget.spent) / pair_work)
                 wanted = min(count, affordable, _MOST_PAIRS - count)
         if not (seen or self._common_pairs or count >= _PAIRS_FOR_RARE // 4):
-            raise OverBudget
+            raise OverBudget if math.isfinite(self._budget.limit) else NoFixedPoint(_TOO_RARE)
         return np.maximum(means, 0), math.hypot(error, steps.remainder(means))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from fastsim.model.covariance import AR1
 from fastsim.theory import autoregression, descent, splitting
 from fastsim.theory.budget import Budget
+from fastsim.theory.coordinates import Draw, Problem
 from fastsim.theory.draws import Basis, Batch
 from fastsim.theory.fixed_point import Outcome, Proxy
 from fastsim.theory.quadrature import Array, Indices
@@ -68,7 +69,7 @@ class _Descent(SampledSide):
 
     def _begin(self, pushes: Array) -> None:
         self.errors = np.empty_like(pushes)
-        self._draws = descent.Draw(pushes, self.errors, np.empty_like(pushes))
+        self._draws = Draw(pushes, self.errors, np.empty_like(pushes))
         self._scratch = descent.scratch_for(self._basis.rows, self._basis.group_size)
         self._loudest = math.inf
 
@@ -84,7 +85,7 @@ class _Descent(SampledSide):
             self._restart()
         self._loudest = max(self._loudest, proxy.noise)
         basis, budget, fields = self._basis, self._budget, np.empty((3, len(chosen)))
-        problem = descent.Problem(
+        problem = Problem(
             basis.rows, basis.variances, self._delta, basis.group_size, *map(float, proxy)
         )
         left = budget.limit - budget.spent

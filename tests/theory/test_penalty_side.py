@@ -83,6 +83,28 @@ def test_sampled_minimisers_against_a_convex_solver(covariance, group_size):
     assert found == pytest.approx(np.mean(fields, axis=0), rel=2e-3)
 
 
+@pytest.mark.parametrize("group_size", [1, 3])
+def test_sparse_minimisers_are_stationary_even_after_a_huge_problem(group_size):
+    """Few groups are active, so the sweeps run on a copy of their columns."""
+    basis = Basis(Matrix(0.3 * np.eye(200) + 0.7), group_size)
+    delta, batch = basis.turned(np.eye(200)[199]), Draws(basis, seed=0, stream=1).take(3)
+    side = sampled_side(basis, batch, delta, Budget())
+    side(Proxy(1e20, 1e20, 0))
+    side(Proxy(0.1, 0.12, 0))
+    sigma, starts = basis.rows + np.diag(basis.variances), np.arange(0, 200, group_size)
+    for error, push in zip(side.errors, [*batch.pushes, *-batch.pushes], strict=True):
+        pulls, coefficients = 0.1 * push - sigma @ error, error + delta
+        for pull, group in zip(
+            *(np.split(x, starts[1:]) for x in (pulls, coefficients)), strict=True
+        ):
+            threshold = 0.12 * np.sqrt(len(group))
+            assert np.linalg.norm(pull) < 1.01 * threshold
+            if group.any():
+                assert pull == pytest.approx(threshold * group / np.linalg.norm(group), abs=1e-3)
+        assert coefficients[199] or coefficients[198]
+        assert np.count_nonzero(coefficients) < 40
+
+
 @pytest.mark.parametrize(
     ("p", "penalty", "lam"),
     [(100, Lasso(), 0.1), (400, Lasso(), 0.01), (100, ElasticNet(0.5), 0.3)],

@@ -1,13 +1,16 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 from fastsim.errors import InputError
 from fastsim.losses import Huber
+from fastsim.model.covariance import Matrix
 from fastsim.model.noise import StudentT
 from fastsim.penalties import Lasso, Ridge
-from fastsim.theory.predict import prediction_rows
-from fastsim.theory.tune import tune
-from tests.theory.cells import study_of
+from fastsim.theory.predict import predict_cell, prediction_rows
+from fastsim.theory.tune import tune, tune_cell
+from tests.theory.cells import cell_of, study_of
 
 
 def test_the_best_ridge_has_its_closed_form():
@@ -48,3 +51,15 @@ def test_a_cell_without_a_prediction_says_why():
 def test_nothing_to_tune_is_refused(over, words):
     with pytest.raises(InputError, match=words):
         tune(study_of(), over)
+
+
+def test_a_sampled_tuning_does_as_well_as_the_exact_one():
+    """As a matrix the identity is sampled, and as a diagonal it has the same answer exactly."""
+    cell = cell_of(100, 30, Huber(1), Lasso(), StudentT(3), lam=0)
+    sampled = dataclasses.replace(cell, covariance=Matrix(np.eye(30)))
+    best, found = (tune_cell(each, ["lam"], 1).cell.lam for each in (cell, sampled))
+    least, reached = (
+        predict_cell(dataclasses.replace(cell, lam=lam), 1).prediction_error
+        for lam in (best, found)
+    )
+    assert least <= reached < 1.01 * least

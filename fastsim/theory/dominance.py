@@ -77,15 +77,16 @@ class Curve:
         if middles.max() >= _HIGHEST_NODE - 2:
             raise NoFixedPoint("the error along a dominant eigenvector has no fixed point")
         offsets = _crossings(directions * windows[:, 0])
-        gaps, l2_errors = _parabola(windows, offsets)
+        gaps, l2_shares = _parabola(windows, offsets)
         spreads = self._spread * np.exp(_SPACING * (middles + directions * offsets))
-        return np.stack([(spreads * (1 + gaps) / (1 - gaps)) ** 2, l2_errors])
+        errors = (spreads * (1 + gaps) / (1 - gaps)) ** 2
+        return np.stack([errors, l2_shares * (errors + spreads**2)])
 
     def _at(self, node: int, by_draw: ByDraw, chosen: Indices) -> Array:
-        """The draws' gaps and l2 errors. This form of the gap is smooth, even with no error."""
+        """The draws' gaps and l2 errors. These forms stay bounded however the errors jump."""
         errors, l2_errors = by_draw(self._proxy(node), chosen)[:2]
-        ratios = np.sqrt(errors) / self._spread_at(node)
-        return np.stack([(ratios - 1) / (ratios + 1), l2_errors])
+        roots, spread = np.sqrt(errors), self._spread_at(node)
+        return np.stack([(roots - spread) / (roots + spread), l2_errors / (errors + spread**2)])
 
     def _spread_at(self, node: int) -> float:
         return self._spread * math.exp(_SPACING * node)

@@ -158,8 +158,10 @@ class _Steps:
         steps = fields - self._gain @ gaps
         if self._curve:
             # Each draw finds its own spread, and only the pilot's step is left to correct.
+            # That counts for less where most spreads lie far below the one at which it was gauged.
             errors = paired(self._curve.fixed_points(side.by_draw, len(side.every)))
-            steps[:2] = errors - np.outer(self._gain[:2, 1], gaps[1])
+            share = min(errors[0].mean() / self._targets[0], 1)
+            steps[:2] = errors - share * np.outer(self._gain[:2, 1], gaps[1])
         return steps
 
     def remainder(self, means: Array) -> float:

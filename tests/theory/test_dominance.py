@@ -46,6 +46,7 @@ def test_draws_and_the_integral_agree_on_the_same_covariance(penalty, lam):
     assert exact.relative_se == 0 < sampled.relative_se < 0.05
     allowed = 4 * sampled.relative_se + 0.01
     assert sampled.prediction_error == pytest.approx(exact.prediction_error, rel=allowed)
+    assert sampled.l2_error == pytest.approx(exact.l2_error, rel=allowed)
 
 
 def test_a_departure_too_rare_to_matter_leaves_the_floor():
@@ -80,7 +81,7 @@ def test_columns_of_zeros_add_only_their_own_coefficients(penalty):
 
 @pytest.mark.parametrize("lam", [0.05, 1e-4])
 def test_duplicate_columns_change_no_risk_but_leave_no_unique_coefficients(lam):
-    cell = cell_of(100, 10, Huber(1), Lasso(), lam=lam)
+    cell = cell_of(100, 10, penalty=Lasso(), lam=lam)
     doubled = Matrix(np.tile(np.eye(10), (2, 2)))
     # The decomposition of a singular matrix gives its zeros only to within rounding.
     vars(doubled)["_decomposition"] = np.repeat([0.0, 2.0], 10), doubled.eigenvectors

@@ -19,14 +19,15 @@ _MOST_STRIDES = 30
 
 
 class _Resolution(NamedTuple):
-    """The least relative fall in the error that counts, and the accuracy in a logarithm."""
+    """The least relative fall that counts, the accuracy in a logarithm, and the widest plateau."""
 
     fall: float
     position: float
+    plateau: int
 
 
 # A sampled error is rough at fine scales. Near its minimum, 3% in a value costs next to nothing.
-_EXACT, _SAMPLED = _Resolution(1e-7, 1e-3), _Resolution(1e-3, 0.05)
+_EXACT, _SAMPLED = _Resolution(1e-7, 1e-3, _MOST_STRIDES), _Resolution(1e-3, 0.05, 4)
 
 
 class Tuned(NamedTuple):
@@ -143,14 +144,16 @@ def _minimise(error_at: Callable[[float], float], start: float, resolution: _Res
 
     move = _STRIDE if improves(start, _STRIDE) else -_STRIDE
     position, falling = start, False
-    for _ in range(_MOST_STRIDES):
+    for stride in range(_MOST_STRIDES):
         falling = falling or improves(position, move)
         # A large k or lam lies on a plateau, which has to be crossed before the slope shows.
-        level = not improves(position + move, -move)
+        level = stride < resolution.plateau and not improves(position + move, -move)
         if not (improves(position, move) or (level and not falling)):
             break
         position += move
     bounds = (position - _STRIDE, position + _STRIDE)
+    if all(error_at(bound) == error_at(position) for bound in bounds):
+        return position if falling else start
     found = minimize_scalar(
         error_at, bounds=bounds, method="bounded", options={"xatol": resolution.position}
     )

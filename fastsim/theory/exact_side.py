@@ -1,25 +1,29 @@
 """The penalty side in closed form: a ridge under any Σ, and an elastic net under a diagonal one."""
 
+import functools
 import math
 
 import numpy as np
 
-from fastsim.model.covariance import AR1, Covariance
+from fastsim.model.covariance import AR1, Covariance, Diagonal
 from fastsim.theory import autoregression
-from fastsim.theory.fixed_point import Outcome, Proxy
-from fastsim.theory.quadrature import Array
+from fastsim.theory.fixed_point import Outcome, PenaltySide, Proxy
+from fastsim.theory.quadrature import Array, Indices
+from fastsim.theory.spectrum import Directions, eigenvalues_of
+
+_POINTS = 4096
 
 
 class RidgeSide:
     """e = (Σ + l2)⁻¹(noise·Σ^½ζ − l2·Δ), whose moments are sums over the spectrum."""
 
     def __init__(self, covariance: Covariance, delta: Array) -> None:
-        self._covariance = covariance
+        self._covariance, self._eigenvalues = covariance, eigenvalues_of(covariance)
         # AR(1) has a tridiagonal inverse, so its eigenvectors are never formed.
         self._delta = delta if isinstance(covariance, AR1) else covariance.to_eigenbasis(delta)
 
     def __call__(self, proxy: Proxy) -> Outcome:
-        eigenvalues = self._covariance.eigenvalues
+        eigenvalues = self._eigenvalues
         inverse = 1 / (eigenvalues + proxy.l2)
         kept = eigenvalues * inverse
         bias_error, bias_l2 = self._bias(proxy.l2)
@@ -29,13 +33,18 @@ class RidgeSide:
             float(kept.sum()),
         )
 
+    def without(self, directions: Directions, delta: Array) -> PenaltySide:
+        """The part of this side that lies along the other eigenvectors."""
+        theirs = RidgeSide(Diagonal(directions.values), delta @ directions.vectors)
+        return lambda proxy: Outcome(*np.maximum(np.subtract(self(proxy), theirs(proxy)), 0))
+
     def _bias(self, l2: float) -> tuple[float, float]:
         """The squared norms of l2·(Σ + l2)⁻¹Δ, under Σ and plain."""
         if isinstance(self._covariance, AR1):
             rho, bias = self._covariance.rho, np.empty((len(self._delta), 1))
             autoregression.damp(rho, l2, self._delta[:, None].copy(), bias)
             return autoregression.quadratic(rho, bias).item(), float(np.vdot(bias, bias))
-        eigenvalues = self._covariance.eigenvalues
+        eigenvalues = self._eigenvalues
         squares = (l2 * self._delta / (eigenvalues + l2)) ** 2
         return float(eigenvalues @ squares), float(squares.sum())
 
@@ -44,6 +53,11 @@ class SeparableSide:
     """Each coordinate is soft-thresholded alone, so its moments are those of a truncated normal."""
 
     def __init__(self, variances: Array, delta: Array) -> None:
+        self._diagonal = variances
+        # A column of zeros leaves its coefficient at the centre.
+        seen = variances > 0
+        self._unseen = float(np.sum(delta[~seen] ** 2))
+        variances, delta = variances[seen], delta[seen]
         # Coordinates with the same variance and the same Δ, such as zero, need one calculation.
         pairs, self._counts = np.unique(variances + 1j * np.abs(delta), return_counts=True)
         self._variances, self._delta = pairs.real, pairs.imag
@@ -65,6 +79,54 @@ class SeparableSide:
         squares = np.maximum(moved.sum(axis=0) / curvature**2 + at_zero * self._delta**2, 0)
         return Outcome(
             float(self._counts @ (self._variances * squares)),
-            float(self._counts @ squares),
+            float(self._counts @ squares) + self._unseen,
             float(self._counts @ (beyond.sum(axis=0) * self._variances / curvature)),
         )
+
+    def without(self, directions: Directions, delta: Array) -> PenaltySide:
+        """The other coordinates' side. Their part may be far too small to find by subtraction."""
+        others = ~directions.vectors.any(axis=1)
+        return SeparableSide(self._diagonal[others], delta[others])
+
+
+class DominantDraws:
+    """A closed-form side for fixed values of ζ along Σ's dominant eigenvectors.
+
+    The values are evenly spread points, so their average is an integral. The other directions stay
+    at their means.
+    """
+
+    every = np.arange(_POINTS)
+
+    def __init__(
+        self, side: RidgeSide | SeparableSide, directions: Directions, delta: Array
+    ) -> None:
+        self._variances, self._delta = directions.values, delta @ directions.vectors
+        self._others = side.without(directions, delta)
+
+    def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        """The prediction error and the l2 error at the chosen points, as [field, point]."""
+        variances, delta = self._variances, self._delta
+        pushes = _normal_points(len(variances))[chosen] * (proxy.noise * np.sqrt(variances))
+        pulls = np.clip(pushes + variances * delta, -proxy.l1, proxy.l1)
+        squares = ((pushes - pulls - proxy.l2 * delta) / (variances + proxy.l2)) ** 2
+        rest = np.array(self._others(proxy)[:2])
+        return np.stack([squares @ variances, squares.sum(axis=1)]) + rest[:, None]
+
+
+@functools.lru_cache(maxsize=4)
+def _normal_points(dimension: int) -> Array:
+    """Standard normal points in pairs ±ζ, as [point, dimension].
+
+    Each dimension holds the same quantiles, in the order of the multiples of √prime modulo 1.
+    """
+    from scipy.special import ndtri
+
+    primes = [m for m in range(2, 8 * dimension) if all(m % d for d in range(2, m))][:dimension]
+    count = _POINTS // 2
+    fractions = np.outer(np.arange(1, count + 1), np.sqrt(primes)) % 1
+    # A point and its mirror image share a size, so each size needs its own sign only once.
+    signs, sizes = np.sign(fractions - 0.5), np.abs(fractions - 0.5)
+    quantiles = ndtri(0.5 + (np.arange(count) + 0.5) / _POINTS)
+    half = signs * quantiles[sizes.argsort(axis=0).argsort(axis=0)] / np.sqrt(np.mean(quantiles**2))
+    return np.stack([half, -half], axis=1).reshape(_POINTS, dimension)

@@ -171,7 +171,9 @@ class Multipliers:
     def __init__(self, X, y, loss, regulariser, start, origin=0.0):
         self.X, self.y, self.loss, self.regulariser, self.origin = X, y, loss, regulariser, origin
         self.b = np.array(start, dtype=X.dtype)
+        self.coef = origin + self.b  # Updated beside b, as each has digits that the other lacks.
         self.u, self.v = np.zeros_like(y), np.zeros_like(self.b)
+        self.steps_left = 1000
         self.magnitudes = np.abs(X)
         self.column_power = np.mean(X * X, axis=0)
         self.certified = CERTIFIED[X.dtype.type]
@@ -179,7 +181,7 @@ class Multipliers:
         self.slope_unit = float(loss.value(np.float64(self.unit))) / self.unit
 
     def solve(self):
-        for round_number in range(60):
+        for round_number in range(40):
             tightness = max(0.1 ** (round_number + 6), self.certified / 10)
             self.loss_step = self.unit / self.slope_unit * tightness
             self.norm_step = self.loss_step / self.column_power.mean()
@@ -194,27 +196,30 @@ class Multipliers:
     def loss_terms(self, residual):
         return self.loss.envelope(residual + self.loss_step * self.u, self.loss_step)
 
-    def penalty_slope(self, b):
-        z = self.origin + b + self.norm_step * self.v
+    def penalty_slope(self, coef):
+        z = coef + self.norm_step * self.v
         return z * self.regulariser.share(z, self.norm_step) / self.norm_step
 
-    def imbalance(self, b, u, v):
+    def imbalance(self, coef, u, v):
         """The gradient, and its largest entry relative to the terms that cancel in it."""
-        gradient = v + self.regulariser.ridge * (self.origin + b) - self.X.T @ u / len(u)
+        gradient = v + self.regulariser.ridge * coef - self.X.T @ u / len(u)
         size = self.magnitudes.T @ (np.abs(u) + 1e-9 * self.slope_unit) / len(u)
         return gradient, np.max(np.abs(gradient) / np.maximum(size, 1e-200))
 
     def minimise(self):
         # From here it is updated, not recomputed, so that residuals near zero keep their digits.
         self.residual = self.y - self.X @ self.b
-        for _ in range(200):
+        nearer = np.abs(self.coef) < np.abs(self.b)
+        self.coef = np.where(nearer, self.coef, self.origin + self.b)
+        for _ in range(min(self.steps_left, 200)):
+            self.steps_left -= 1
             u, bend, _ = self.loss_terms(self.residual)
-            gradient, violation = self.imbalance(self.b, u, self.penalty_slope(self.b))
+            gradient, violation = self.imbalance(self.coef, u, self.penalty_slope(self.coef))
             if violation < self.certified / 10 or not self.advance(self.direction(gradient, bend)):
                 return
 
     def direction(self, gradient, bend):
-        z = self.origin + self.b + self.norm_step * self.v
+        z = self.coef + self.norm_step * self.v
         rows = self.X[bend > 0] * np.sqrt(bend[bend > 0] / len(bend))[:, None]
         hessian = rows.T @ rows + self.regulariser.envelope_hessian(z, self.norm_step)
         diagonal = np.diag(hessian) + self.column_power * self.slope_unit / self.unit + 1e-200
@@ -226,8 +231,11 @@ class Multipliers:
         image = self.X @ direction
 
         def slope(length):
-            b, u = self.b + length * direction, self.loss_terms(self.residual - length * image)[0]
-            pull = self.penalty_slope(b) + self.regulariser.ridge * (self.origin + b)
+            b, u = (
+                self.coef + length * direction,
+                self.loss_terms(self.residual - length * image)[0],
+            )
+            pull = self.penalty_slope(b) + self.regulariser.ridge * b
             return pull @ direction - u @ image / len(u)
 
         initial, length = slope(0.0), 1.0
@@ -238,6 +246,7 @@ class Multipliers:
         if final > -1e-3 * initial:
             length = optimize.brentq(slope, 0, length, xtol=1e-300, rtol=1e-10, disp=False)
         self.b += length * direction
+        self.coef += length * direction
         self.residual -= length * image
         return True
 
@@ -247,11 +256,11 @@ class Multipliers:
         By construction u ∈ ∂L(residual) and v is a subgradient of the norms at coef. What is left
         to check, from scratch, is that residual = y − X·coef and that the gradient vanishes.
         """
-        z = self.origin + self.b + self.norm_step * self.v
+        z = self.coef + self.norm_step * self.v
         share = self.regulariser.share(z, self.norm_step)
         coef = np.where(share == 1, -self.origin, self.b + self.norm_step * self.v - z * share)
         self.u, _, residual = self.loss_terms(self.residual)
-        self.v = self.penalty_slope(self.b)
+        self.v = self.penalty_slope(self.coef)
         size = np.abs(self.y) + self.magnitudes @ np.abs(coef) + self.unit
         mismatch = np.max(np.abs(self.y - self.X @ coef - residual) / size)
-        return coef, max(mismatch, self.imbalance(coef, self.u, self.v)[1])
+        return coef, max(mismatch, self.imbalance(z * (1 - share), self.u, self.v)[1])

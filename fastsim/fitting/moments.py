@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsim.fitting.arrays import FULL, Objective, Solution, solve_arrays
 from fastsim.jit.compiler import kernel
-from fastsim.jit.factors import add_moments, cholesky, conditioning, solve_lower
+from fastsim.jit.factors import add_moments, finish_factor, solve_lower
 from fastsim.jit.matrices import MatrixView, as_matrix
 from fastsim.jit.vectors import Table, Vector
 
@@ -17,7 +17,7 @@ WELL_CONDITIONED = 1e-4
 @kernel
 def factorise_gram(gram: Table) -> bool:
     """Leave the Cholesky factor in the lower triangle; return whether it can be relied on."""
-    return cholesky(gram) and conditioning(gram, np.empty(len(gram))) > WELL_CONDITIONED
+    return finish_factor(gram, False, np.empty(len(gram))) > WELL_CONDITIONED
 
 
 def by_moments(X: Table, y: Vector, objective: Objective) -> Solution | None:

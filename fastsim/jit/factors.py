@@ -10,7 +10,7 @@ import numpy as np
 from fastsim.jit.compiler import helper
 from fastsim.jit.matrices import MatrixView, entry, from_row, multiply_rows
 from fastsim.jit.system import fortran, view
-from fastsim.jit.vectors import Table, Vector, assign, dot, multiply_each
+from fastsim.jit.vectors import Table, Vector, assign, dot, fill, multiply_each
 
 _syrk, _trsv, _trsm = (fortran("blas", name) for name in ("dsyrk", "dtrsv", "dtrsm"))
 _potrf, _tpqrt = fortran("lapack", "dpotrf"), fortran("lapack", "dtpqrt")
@@ -40,6 +40,20 @@ def add_moments(matrix: MatrixView, y: Vector, gram: Table, pull: Vector) -> Non
 
 
 @helper
+def start_factor(out: Table, diagonal: Vector, by_qr: bool) -> None:
+    """Begin with a diagonal matrix, or `by_qr` with its factor."""
+    for j in range(len(out)):
+        fill(out[j, :j], 0.0)
+        out[j, j] = math.sqrt(diagonal[j]) if by_qr else diagonal[j]
+
+
+@helper
+def finish_factor(out: Table, by_qr: bool, scratch: Vector) -> float:
+    """Factorise what is not a factor yet; return its `conditioning`, or 0 if that fails."""
+    return conditioning(out, scratch) if by_qr or cholesky(out) else 0.0
+
+
+@helper
 def add_panel(out: Table, height: int, panel: Vector, by_qr: bool) -> None:
     """Add the Gram matrix of the rows in `panel`, stored by columns, to `out`.
 
@@ -49,7 +63,8 @@ def add_panel(out: Table, height: int, panel: Vector, by_qr: bool) -> None:
     rows = view(panel, (side, height), np.float64)
     if by_qr:
         block, spare = min(side, _REFLECTORS), panel[rows.size :]
-        _tpqrt((height, side, 0, block, out, side, rows, height, spare, block, spare[block * side :], 0))  # fmt: skip
+        operands = out, side, rows, height, spare, block, spare[block * side :], 0
+        _tpqrt((height, side, 0, block) + operands)  # noqa: RUF005
     else:
         add_gram(out, 1.0, MatrixView(rows, True))
 

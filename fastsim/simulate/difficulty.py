@@ -20,8 +20,7 @@ from fastsim.study import Cell
 
 def profile_of(cell: Cell, tol: float) -> Profile:
     """The cell's fits, as the choice of solvers sees them."""
-    shrinkage = cell.shrinkage._replace(group_size=min(cell.shrinkage.group_size, cell.p))
-    model = cell.loss, shrinkage, cell.intercept, tol, difficulty(cell)
+    model = cell.loss, cell.shrinkage, cell.intercept, tol, difficulty(cell)
     return Profile(cell.n, cell.p + cell.intercept, *model, cell.entries, cell.covariance)
 
 

@@ -51,7 +51,7 @@ class Method(NamedTuple):
 
 
 # The vectors, each as long as a factor's side, that building the factor takes.
-_PANEL_VECTORS = 320
+PANEL_VECTORS = 320
 SMALL_SET, _LARGE_SET = 48, 4000
 # The simplex method's pivots between factorisations, and its vectors of length n + p.
 EXCHANGES, VERTEX_VECTORS = 48, 13
@@ -66,8 +66,9 @@ def method_of(solver: str, fit: Profile) -> Method:
         return Method("dual_descent", n * p)
     if solver == "cd":
         room = largest_set(*fit.shrinkage, n, p)
-        return Method("coordinate_descent", room * (2 * room + _PANEL_VECTORS))
-    memory = side * (side * (3 if p > n else 1) + _PANEL_VECTORS)
+        return Method("coordinate_descent", room * (2 * room + PANEL_VECTORS))
+    squares = 1 if p <= n else 3 if fit.shrinkage.group_size == 1 else 7
+    memory = side * (squares * side + 2 * PANEL_VECTORS + 2)
     if fit.is_linear_program and is_piecewise_linear(fit.loss):
         simplex = VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + side * side
         return Method("linear_program", max(memory, simplex))

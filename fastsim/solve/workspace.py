@@ -71,8 +71,7 @@ def _progress(work: Any) -> Any:
 WORKSPACE = record_type(
     Workspace,
     **dict.fromkeys(Workspace._fields, VECTOR)
-    | {"rows": MATRIX, "columns": MATRIX, "indices": types.int64[::1]}
-,
+    | {"rows": MATRIX, "columns": MATRIX, "indices": types.int64[::1]},
 )
 
 

@@ -7,7 +7,7 @@ no columns for a diagonal Σ.
 import math
 from typing import NamedTuple
 
-from fastsim.jit.compiler import inlined, lean
+from fastsim.jit.compiler import helper, inlined
 from fastsim.jit.vectors import add
 from fastsim.theory.quadrature import Array, Indices
 
@@ -46,7 +46,7 @@ def span(problem: Problem, group: int) -> tuple[int, int]:
     return first, min(first + problem.group_size, len(problem.delta))
 
 
-@lean
+@helper
 def scan(problem: Problem, draw: Draw, groups: Indices) -> int:
     """List in `groups` those that have left the centre or are pulled from it; returns how many."""
     count = 0
@@ -67,7 +67,7 @@ def scan(problem: Problem, draw: Draw, groups: Indices) -> int:
     return count
 
 
-@lean
+@helper
 def _group_ridge(problem: Problem, draw: Draw, first: int, last: int) -> float:
     """The ridge l2 + l1·√m/‖b‖ that acts on the group at its minimiser b; infinite if b = 0.
 
@@ -120,7 +120,7 @@ def update(problem: Problem, draw: Draw, group: int) -> tuple[float, int, bool]:
     return moved, rows, away
 
 
-@lean
+@helper
 def measure(problem: Problem, draw: Draw) -> tuple[float, float, float]:
     """The fields of `Outcome`."""
     quadratic, squares, alignment = 0.0, 0.0, 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.jit.compiler import lean, lean_kernel
+from fastsim.jit.compiler import helper, in_place_kernel
 from fastsim.jit.system import view
 from fastsim.theory.coordinates import Draw, Problem, measure, scan, set_error, span, update
 from fastsim.theory.quadrature import Array, Indices
@@ -38,7 +38,7 @@ def scratch_for(rows: Array, group_size: int) -> Scratch:
     return Scratch(groups, columns, np.empty((most + 5) * most))
 
 
-@lean
+@helper
 def _sweep(problem: Problem, draw: Draw, groups: Indices, seed: int) -> tuple[float, int, float]:
     """Update the groups in a shuffled order, and move to the front those left off centre.
 
@@ -57,7 +57,7 @@ def _sweep(problem: Problem, draw: Draw, groups: Indices, seed: int) -> tuple[fl
     return moved, kept, _UPDATE_WORK * updates + _ENTRY_WORK * rows * problem.rows.shape[1]
 
 
-@lean
+@helper
 def _restricted(
     problem: Problem, draw: Draw, columns: Indices, scratch: Array
 ) -> tuple[Problem, Draw]:
@@ -80,7 +80,7 @@ def _restricted(
     return Problem(copy[:size], variances, delta, *penalty), part
 
 
-@lean
+@helper
 def _settle(
     problem: Problem, draw: Draw, groups: Indices, limit: float, sweeps: int, most: int
 ) -> tuple[int, float]:
@@ -95,7 +95,7 @@ def _settle(
     return done, work
 
 
-@lean
+@helper
 def _minimise(problem: Problem, draw: Draw, space: Scratch, most_work: float) -> float:
     """Solve for one draw and return the work done, which is infinite if it did not converge."""
     work, sweeps, p = 0.0, 0, len(problem.delta)
@@ -126,7 +126,7 @@ def _minimise(problem: Problem, draw: Draw, space: Scratch, most_work: float) ->
     return work if work > most_work else math.inf
 
 
-@lean
+@helper
 def _list_columns(problem: Problem, groups: Indices, columns: Indices) -> int:
     """List the groups' columns and return how many; the groups are renumbered to match."""
     size = 0
@@ -138,7 +138,7 @@ def _list_columns(problem: Problem, groups: Indices, columns: Indices) -> int:
     return size
 
 
-@lean_kernel
+@in_place_kernel
 def descend(
     problem: Problem, draws: Draw, chosen: Indices, space: Scratch, fields: Array, most_work: float
 ) -> float:

@@ -43,7 +43,9 @@ def ols_p_value(block, n, p):
     """Against prediction_error = ‖sw‖²·B/C, for B ~ Beta(p/2, (n−p)/2) and C ~ χ²(n−p+1)."""
     rng = np.random.default_rng(0)
     exact = rng.beta(p / 2, (n - p) / 2, 400_000) / rng.chisquare(n - p + 1, 400_000)
-    return stats.ks_2samp(p * block.columns["risk"][0] / (n * block.columns["noise_energy"][0]), exact).pvalue
+    return stats.ks_2samp(
+        p * block.columns["risk"][0] / (n * block.columns["noise_energy"][0]), exact
+    ).pvalue
 
 
 @pytest.mark.parametrize("engine", ["dense", "lazy"])

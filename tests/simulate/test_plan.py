@@ -161,7 +161,12 @@ def test_recording_changes_no_result(engine):
 def test_a_trace_has_a_point_for_each_iteration_and_ends_at_the_risk(solver):
     study = study_of(with_solver(HUBER, solver), record=["trace"], trace_length=400)
     block = Simulator(study).run(0, 3)
-    for trace, count, risk in zip(block.columns["trace"][0], block.columns["iterations"][0], block.columns["risk"][0], strict=True):
+    for trace, count, risk in zip(
+        block.columns["trace"][0],
+        block.columns["iterations"][0],
+        block.columns["risk"][0],
+        strict=True,
+    ):
         np.testing.assert_array_equal(np.isnan(trace), np.arange(400) >= count)
         assert trace[count - 1] == pytest.approx(risk, rel=study.tol)
     cut = Simulator(dataclasses.replace(study, trace_length=2)).run(0, 3)
@@ -194,7 +199,9 @@ def test_a_rescue_finishes_the_fit_on_the_same_draw(engine):
     before, after = stopped.run(0, 3), rescued.run(0, 3)
     assert np.all(before.columns["status"] == Status.STEP_LIMIT)
     assert failures(audit(rescued, study.cells, 3), study.tol) == []
-    np.testing.assert_array_equal(after.columns["trace"][:, :, :3], before.columns["trace"][:, :, :3])
+    np.testing.assert_array_equal(
+        after.columns["trace"][:, :, :3], before.columns["trace"][:, :, :3]
+    )
     np.testing.assert_array_equal(rescued.replay(0, 2).X, stopped.replay(0, 2).X)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastsim.jit.compiler import helper, ordered
 from fastsim.jit.vectors import Vector, add, assign, dot, fill
 from fastsim.penalties.compiled import CompiledPenalty, group_at
-from fastsim.solve.methods.normal_equations import Stiffness
+from fastsim.solve.methods.system import SystemColumns
 
 
 class Corners(NamedTuple):
@@ -78,10 +78,17 @@ def advance_duals(corners: Corners, sign: float, change: Vector) -> None:
 
 
 @helper
-def weigh_penalty(
-    penalty: CompiledPenalty, corners: Corners, out: Stiffness, descent: Vector
-) -> float:
-    """Add the corners to D, subtract their gradient, and return the sum of their factors."""
+def is_within_corners(corners: Corners, change: Vector) -> bool:
+    """Whether a step is short beside every radius, so that the duals it predicts can be trusted."""
+    for i in range(corners.grouped):
+        if abs(change[i]) * corners.inverse_radius[i] > 0.1:
+            return False
+    return True
+
+
+@helper
+def weigh_penalty(penalty: CompiledPenalty, corners: Corners, out: SystemColumns) -> float:
+    """Add the corners to D, take their gradient from the force, and return the sum of their factors."""
     total = 0.0
     for first in range(0, penalty.slopes if penalty.l1 > 0 else 0, penalty.group_size):
         (last, level), squares = group_at(penalty, first), 1e-300
@@ -92,6 +99,6 @@ def weigh_penalty(
             out.along[j] += stiffness * corners.softness[j]
             out.across[j] += stiffness * (1.0 if penalty.group_size > 1 else corners.softness[j])
             out.unit[j] = corners.cosine[j] / math.sqrt(squares)
-            descent[j] -= level * corners.cosine[j]
+            out.force[j] -= level * corners.cosine[j]
         total += level
     return total

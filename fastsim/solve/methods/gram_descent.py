@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.jit.compiler import helper
-from fastsim.jit.factors import PANEL_ROWS, cholesky, conditioning, solve_factored
+from fastsim.jit.factors import PANEL_ROWS, finish_factor, solve_factored
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Table, Vector, add, assign, combine, count_above, fill
 from fastsim.penalties.compiled import CompiledPenalty, group_at, group_step, soft_step
@@ -81,7 +81,7 @@ def factorise_block(model: Quadratic, listed: Vector, damping: float) -> float:
         for b in range(a + 1):
             factor[a, b] = model.gram[listed[a], listed[b]]
         factor[a, a] *= 1 + damping
-    return conditioning(factor, model.vectors.image) if cholesky(factor) else 0.0
+    return finish_factor(factor, False, model.vectors.image)
 
 
 @helper

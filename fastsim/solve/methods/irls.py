@@ -11,23 +11,20 @@ from typing import NamedTuple
 
 from fastsim.jit.compiler import Routine, helper
 from fastsim.jit.matrices import multiply, transposed
-from fastsim.jit.vectors import Vector, add, dot, fill, multiply_each
+from fastsim.jit.vectors import Vector, add, assign, dot, fill, multiply_each
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties.compiled import less_ridge, penalty_value, prox_step
-from fastsim.solve.methods.corners import Corners, advance_duals, round_corners, weigh_penalty
+from fastsim.solve.methods.corners import (
+    Corners,
+    advance_duals,
+    is_within_corners,
+    round_corners,
+    weigh_penalty,
+)
 from fastsim.solve.methods.crossover import choose_vertex
 from fastsim.solve.methods.line_search import Line, Smoothing, minimise_along
-from fastsim.solve.methods.normal_equations import (
-    STRAINED,
-    SYSTEM_COLUMNS,
-    SYSTEM_ROWS,
-    System,
-    factorise,
-    new_system,
-    set_stiffness,
-    solve_system,
-)
+from fastsim.solve.methods.normal_equations import STRAINED, factorise, set_stiffness, solve_system
 from fastsim.solve.methods.path import (
     Path,
     Step,
@@ -39,6 +36,7 @@ from fastsim.solve.methods.path import (
     start_path,
 )
 from fastsim.solve.methods.simplex import descend
+from fastsim.solve.methods.system import SYSTEM_COLUMNS, SYSTEM_ROWS, System, new_system
 from fastsim.solve.problem import SOLVER, Problem, compute_residual
 from fastsim.solve.progress import (
     RUNNING,
@@ -57,6 +55,8 @@ from fastsim.solve.workspace import Workspace, scratch_names
 OFF_PATH = 0.03
 # The narrowest width, in units of the resolution, at which rounding leaves that gain clear.
 CHECKPOINT = 1e5
+# The steps that the duals get at the narrowest width to settle in, which rounding may prevent.
+PATIENCE = 8
 # The damping lets the gradient's rounding move the fit by about a hundredth of itself, and no more.
 DAMPING = 2e-14
 
@@ -106,7 +106,7 @@ def _reweigh(
     descent: Vector,
 ) -> float:
     """Fill the smoothed scores, the system's weights and the descent; return the widths' cost."""
-    (errors, groups), n, weights, jumps = corners, problem.n_kept, system.roots, 0.0
+    (errors, groups), n, weights, jumps = corners, problem.n_kept, system.rows.roots, 0.0
     if problem.loss.quadratic:
         apply(
             problem.loss, Loop.DERIVATIVES, problem.kept, errors.points, 0.0, work.scores, weights
@@ -117,9 +117,10 @@ def _reweigh(
         operands = problem.kept, errors.points, path.loss_width, work.scores, weights
         jumps = apply(problem.loss, Loop.SMOOTHED, *operands)[0]
     for i in range(weights.size):
-        system.roots[i] = math.sqrt(weights[i] / n)
-    multiply(transposed(problem.design.matrix), 1 / n, work.scores, descent)
-    less_ridge(descent, 1.0, descent, problem.penalty, work.coef)
+        system.rows.roots[i] = math.sqrt(weights[i] / n)
+    assign(system.rows.forces, 1 / n, work.scores)
+    multiply(transposed(problem.design.matrix), 1.0, system.rows.forces, descent)
+    less_ridge(system.columns.force, 0.0, descent, problem.penalty, work.coef)
 
     # Tied or dependent columns leave directions in which nothing but rounding would drive the step.
     force = math.sqrt(dot(work.scores, work.scores) / n)
@@ -128,7 +129,8 @@ def _reweigh(
     )
     set_stiffness(problem, system, 0.0, DAMPING * force / (reach or path.scale))
     round_corners(groups, path.penalty_width)
-    levels = weigh_penalty(problem.penalty, groups, system.stiffness, descent)
+    levels = weigh_penalty(problem.penalty, groups, system.columns)
+    add(descent, 1.0, system.columns.force)
     return path.loss_width * jumps / n + path.penalty_width * levels
 
 
@@ -162,7 +164,7 @@ def path_solver(linear: bool) -> Routine:
         fill(errors.dual, 0.0)
         fill(groups.dual, 0.0)
         path, count, next_attempt = start_path(problem, residual, work.scores), 0, 1
-        unchecked, farthest = penalty.group_size > 1, 0.0
+        unchecked, farthest, narrowest = penalty.group_size > 1, 0.0, 0
         while True:
             count += 1
             # Updates keep the digits of residuals near zero, until the error has shrunk too far.
@@ -175,16 +177,19 @@ def path_solver(linear: bool) -> Routine:
             objective = abs(dot(work.scores, residual)) / (2 * n) + penalty_value(
                 penalty, work.coef
             )
-            if factorise(problem, system) < STRAINED and count == 1 and problem.goal.gives_way:
+            least = factorise(problem, system)
+            if least < STRAINED and count == 1 and problem.goal.gives_way:
                 return STEP_LIMIT
-            solve_system(system, residual[:0], descent, direction, fitted)
-            add(work.scores, problem.n_kept, system.forces)
+            solve_system(system, descent, 2 if least > STRAINED else 6, direction, fitted)
+            assign(work.scores, problem.n_kept, system.rows.forces)
 
             fall = dot(descent, direction)
             smoothing = Smoothing(
                 path.loss_width, path.penalty_width, rows.moved, rows.scores, rows.bends
             )
             length = minimise_along(problem, line, smoothing, fall, 1.0, 0.1) if fall > 0 else 0.0
+            steady = problem.loss.quadratic or is_within_corners(errors, fitted)
+            steady = steady and (penalty.l1 == 0 or is_within_corners(groups, direction))
             advance_duals(errors, -1.0, fitted)
             advance_duals(groups, 1.0, direction)
             add(residual, -length, fitted)
@@ -201,7 +206,8 @@ def path_solver(linear: bool) -> Routine:
                 waiting = unchecked = False
             # Along a direction that is softer than the damping, the fit is still growing.
             growing = length * size_of(problem, direction) > 0.3 * size > 1e3 * allowed
-            unsettled = excess > 1 or waiting or growing
+            narrowest = narrowest + 1 if excess <= 1 else 0
+            unsettled = excess > 1 or waiting or growing or not (steady or narrowest > PATIENCE)
             distance = math.inf if unsettled and stride >= 0 else stride - 10 * noise
             outcome = assess(problem, work, count, distance, 0.0, 0.0)
             last = outcome != RUNNING
@@ -214,7 +220,7 @@ def path_solver(linear: bool) -> Routine:
                 if penalty.l1 > 0:
                     snap_to_zero(problem, work, path, allowed, direction)
                 return outcome
-            if excess > 0.03 and not waiting:
+            if excess > 1 and not waiting:
                 path = narrowed(problem, work, path, step)
 
     return SOLVER.variant(follow, "to_vertex" if linear else "to_end", flat=False)

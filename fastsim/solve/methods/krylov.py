@@ -83,9 +83,7 @@ def _open(work: Workspace, place: int) -> Space:
     memory = work.spaces[spaces_size(place, depth, p) :]
     numbers = view(memory[LANES:], (4, padded(depth + 1)), np.float64)
     vectors = view(memory[LANES + numbers.size :], (padded(depth + 1), padded(p)), np.float64)
-    return Space(
-        view(memory, 1, _STATE), numbers[0], numbers[1], numbers[2], numbers[3], vectors
-    )
+    return Space(view(memory, 1, _STATE), numbers[0], numbers[1], numbers[2], numbers[3], vectors)
 
 
 @helper

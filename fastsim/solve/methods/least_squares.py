@@ -3,17 +3,11 @@
 import math
 from typing import NamedTuple
 
-from fastsim.jit.vectors import Vector, assign, extremes, fill
+from fastsim.jit.matrices import multiply, transposed
+from fastsim.jit.vectors import Vector, add, assign, extremes, fill
 from fastsim.penalties.compiled import less_ridge
-from fastsim.solve.methods.normal_equations import (
-    STRAINED,
-    SYSTEM_COLUMNS,
-    SYSTEM_ROWS,
-    factorise,
-    new_system,
-    set_stiffness,
-    solve_system,
-)
+from fastsim.solve.methods.normal_equations import STRAINED, factorise, set_stiffness, solve_system
+from fastsim.solve.methods.system import SYSTEM_COLUMNS, SYSTEM_ROWS, new_system
 from fastsim.solve.problem import SOLVER, Problem, compute_residual
 from fastsim.solve.progress import (
     RUNNING,
@@ -35,7 +29,7 @@ class Rows(NamedTuple):
 
 
 class Columns(NamedTuple):
-    force: Vector
+    descent: Vector
     direction: Vector
 
 
@@ -50,10 +44,10 @@ def least_squares(problem: Problem, work: Workspace) -> int:
     """
     design, penalty, progress = problem.design, problem.penalty, work.progress
     residual, fitted = _rows(work.rows[SYSTEM_ROWS:], design.n)
-    force, direction = _columns(work.columns[SYSTEM_COLUMNS:], design.p)
+    descent, direction = _columns(work.columns[SYSTEM_COLUMNS:], design.p)
     system, (weakest, _) = new_system(problem, work), extremes(design.variances)
     for i in range(design.n):
-        system.roots[i] = problem.kept[i] / math.sqrt(problem.n_kept)
+        system.rows.roots[i] = problem.kept[i] / math.sqrt(problem.n_kept)
     least_norm = penalty.l2 == 0 and design.p > design.n
     set_stiffness(problem, system, 1e-60 * weakest if least_norm else 0.0, 0.0)
     least = factorise(problem, system)
@@ -64,14 +58,20 @@ def least_squares(problem: Problem, work: Workspace) -> int:
         least = min(factorise(problem, system), STRAINED)
 
     start_at_centre(problem, work)
+    forces, force = system.rows.forces, system.columns.force
     step, earlier, stride = 0, progress.iterations, math.inf
     while True:
         step += 1
         compute_residual(problem, work.error, residual)
-        fill(force, 0.0)
-        less_ridge(force, 0.0, force, penalty, work.coef)
-        solve_system(system, residual, force, direction, fitted)
-        assign(work.scores, problem.n_kept, system.forces)
+        for i in range(design.n):
+            forces[i] = residual[i] / problem.n_kept if problem.kept[i] else 0.0
+        fill(descent, 0.0)
+        less_ridge(force, 0.0, descent, penalty, work.coef)
+        if design.p <= design.n:
+            multiply(transposed(design.matrix), 1.0, forces, descent)
+            add(descent, 1.0, force)
+        solve_system(system, descent, 1 if least > 1e-3 else 4, direction, fitted)
+        assign(work.scores, problem.n_kept, forces)
         progress.iterations, progress.has_scores = earlier, True  # Refinements are not counted.
         advance(problem, work, 1.0, direction)
         before, stride = stride, step_length(problem, work, direction, fitted)

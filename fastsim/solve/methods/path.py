@@ -73,7 +73,7 @@ def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allow
         snapping = path.penalty_width * path.spread * math.sqrt(problem.design.p) / 10
         cost = step.smoothing + snapping * problem.loss.kinked
         excess = max(excess, cost / (problem.goal.gap * step.objective + 1e-300))
-    return excess if width > resolution(problem, work, path) else 0.0
+    return excess if width > resolution(problem, work, path) / 30 else 0.0
 
 
 @helper

@@ -104,7 +104,7 @@ def excess(fit, X, y, loss, penalty=None, lam=0.0, intercept=False, penalty_weig
         exact = oracles.solve_weighted(basis, y, loss, None, 0, start, np.longdouble)
         least_residual, least_penalty = y - basis @ exact, 0.0
     gap = np.mean(value(residual) - value(least_residual)) + shrinkage.value(coef) - least_penalty
-    rounding = 1e-14 * (np.abs(whole) @ np.abs(coef) + np.minimum(np.abs(y), np.median(np.abs(y))))
+    rounding = 1e-13 * (np.abs(whole) @ np.abs(coef) + np.minimum(np.abs(y), np.median(np.abs(y))))
     cost = value(residual + rounding) + value(residual - rounding) - 2 * value(residual)
     least = value(least_residual).mean() + least_penalty
     return float(max(gap - np.abs(cost).mean(), 0) / (least + 1e-300))

@@ -100,8 +100,16 @@ def add(out: Vector, factor: float, x: Vector) -> None:
 
 
 @helper
+def blend(out: Vector, keep: float, factor: float, x: Vector) -> None:
+    """out = keep·out + factor·x."""
+    prefer_whole_registers()
+    for i in range(out.size):
+        out[i] = keep * out[i] + factor * x[i]
+
+
+@helper
 def combine(out: Vector, a: float, x: Vector, b: float, y: Vector) -> None:
-    """out = a·x + b·y."""
+    """out = a·x + b·y. If out were x or y, the loop would not vectorise."""
     prefer_whole_registers()
     for i in range(out.size):
         out[i] = a * x[i] + b * y[i]

@@ -15,7 +15,15 @@ from typing import NamedTuple
 from fastsim.designs.covariance import squared_norm
 from fastsim.designs.design import Panel, multiply_panel, multiply_panel_transposed
 from fastsim.jit.compiler import helper
-from fastsim.jit.vectors import Vector, assign, combine, dot, level_exceeded_by, weighted_squares
+from fastsim.jit.vectors import (
+    Vector,
+    assign,
+    blend,
+    combine,
+    dot,
+    level_exceeded_by,
+    weighted_squares,
+)
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties.compiled import less_ridge, level_groups, penalty_value, prox_step
@@ -95,7 +103,7 @@ def _score(problem: Problem, work: Workspace, pull: Vector) -> tuple[float, floa
         )
         residual, kept = work.residual[part], problem.kept[part]
         multiply_panel(design, panel, work.error, residual)
-        combine(residual, 1.0, problem.noise[part], -1.0, residual)
+        blend(residual, -1.0, 1.0, problem.noise[part])
         if offered:
             duals = work.scores[:n]
             force = math.sqrt(dot(duals, duals) / problem.n_kept) + 1e-150

@@ -6,7 +6,7 @@ from numba.core import types
 
 from fastsim.designs.design import DESIGN_MATRIX, DesignMatrix, multiply
 from fastsim.jit.compiler import VECTOR, Interface, helper, record_type
-from fastsim.jit.vectors import Vector, assign, combine, count_above
+from fastsim.jit.vectors import Vector, assign, blend, count_above
 from fastsim.losses.compiled import COMPILED_LOSS, MASK, CompiledLoss
 from fastsim.penalties.compiled import COMPILED_PENALTY, CompiledPenalty
 from fastsim.solve.workspace import WORKSPACE
@@ -74,4 +74,4 @@ def compute_residual(problem: Problem, error: Vector, out: Vector) -> None:
         assign(out, 1.0, problem.noise)
     else:
         multiply(problem.design, error, out)
-        combine(out, 1.0, problem.noise, -1.0, out)
+        blend(out, -1.0, 1.0, problem.noise)

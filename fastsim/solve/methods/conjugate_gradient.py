@@ -7,7 +7,7 @@ from fastsim.designs.covariance import precondition
 from fastsim.designs.design import multiply, multiply_transposed
 from fastsim.jit.compiler import helper
 from fastsim.jit.simd import prefer_whole_registers
-from fastsim.jit.vectors import Vector, add, combine, dot, extremes, fill, sum_of
+from fastsim.jit.vectors import Vector, add, blend, dot, extremes, fill, sum_of
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.solve.methods.line_search import Line, minimise_along, unsmoothed
@@ -37,7 +37,8 @@ class Rows(NamedTuple):
     scores: Vector
     fitted: Vector
     image: Vector
-    spare: Vector
+    spare_scores: Vector
+    curvatures: Vector
 
 
 class Columns(NamedTuple):
@@ -80,15 +81,8 @@ def _settle_field(problem: Problem, response: Response, rows: Rows) -> Field:
         return Field(curvature, ridge, Response(0.0, 0.0), 0.0)
     for _ in range(8):
         before = response.prox_step
-        slopes, squares = apply(
-            problem.loss,
-            Loop.DERIVATIVES,
-            problem.kept,
-            rows.residual,
-            before,
-            rows.spare,
-            rows.spare,
-        )
+        operands = problem.kept, rows.residual, before, rows.spare_scores, rows.curvatures
+        slopes, squares = apply(problem.loss, Loop.DERIVATIVES, *operands)
         curvature = max(slopes, 1e-30) / problem.n_kept
         response = penalty_response(problem, curvature, 1.0)
         if response.prox_step - before < 0.2 * (1 + before) and before > 0:
@@ -139,7 +133,7 @@ def conjugate_gradient(problem: Problem, work: Workspace) -> int:
     """Two products with X an iteration. Each is of a change, so rounding shrinks with the steps."""
     design, loss, penalty, p = problem.design, problem.loss, problem.penalty, problem.design.p
     rows, columns = _rows(work.rows, problem.noise.size), _columns(work.columns, p)
-    residual, scores, fitted, image, _ = rows
+    residual, scores, fitted, image = rows[:4]
     pull, descent, newton, direction, change = columns
     line = Line(work.coef, direction, residual, fitted)
 
@@ -192,8 +186,8 @@ def conjugate_gradient(problem: Problem, work: Workspace) -> int:
         if momentum * along_last < -fall / 2:
             momentum = 0.0
         multiply(design, newton, image)
-        combine(direction, momentum, direction, 1.0, newton)
-        combine(fitted, momentum, fitted, 1.0, image)
+        blend(direction, momentum, 1.0, newton)
+        blend(fitted, momentum, 1.0, image)
         slope = fall + momentum * along_last
         length = minimise_along(problem, line, unsmoothed(line), slope, length or 1.0, 0.2)
         # The pull's rounding leaves the span of the rows, where no check could see it.

@@ -8,7 +8,7 @@ import numpy as np
 from fastsim.jit.compiler import helper
 from fastsim.jit.factors import PANEL_ROWS, finish_factor, solve_factored
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, assign, combine, count_above, fill
+from fastsim.jit.vectors import Table, Vector, add, assign, blend, count_above, fill
 from fastsim.penalties.compiled import CompiledPenalty, group_at, group_step, soft_step
 
 # Nearly collinear columns can leave the minimiser this many sweeps' steps away.
@@ -112,7 +112,7 @@ def _walk(
             add(column, -held[earlier, stopped], held[earlier])
         if not column[stopped] > 0:
             return
-        combine(step, 1 - share, step, (share - 1) * step[stopped] / column[stopped], column)
+        blend(step, 1 - share, (share - 1) * step[stopped] / column[stopped], column)
         assign(column, 1 / math.sqrt(column[stopped]), column)
 
 

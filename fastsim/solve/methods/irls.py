@@ -9,9 +9,10 @@ Newton's, and a fit takes about twenty solves. A linear program leaves halfway, 
 import math
 from typing import NamedTuple
 
+from fastsim.designs.covariance import squared_norm
 from fastsim.jit.compiler import Routine, helper
 from fastsim.jit.matrices import multiply, transposed
-from fastsim.jit.vectors import Vector, add, assign, dot, fill, multiply_each
+from fastsim.jit.vectors import Vector, add, assign, dot, fill, multiply_each, weighted_squares
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties.compiled import less_ridge, penalty_value, prox_step
@@ -134,6 +135,22 @@ def _reweigh(
     return path.loss_width * jumps / n + path.penalty_width * levels
 
 
+@helper
+def _distance_left(problem: Problem, work: Workspace, line: Line, step: Step) -> float:
+    """The last step's length, less what only the gradient's rounding drives along a flat edge."""
+    moves = math.sqrt(weighted_squares(line.direction, problem.design.variances))
+    if step.fall <= 1e-15 * step.force * moves:
+        slopes = squared_norm(problem.design.covariance, line.direction, work.spare)
+        return math.sqrt(slopes) * problem.goal.of_risk
+    # Along a direction that is softer than the damping, the fit may still be growing.
+    if (
+        not problem.goal.of_risk
+        and moves > 0.2 * size_of(problem, work.error) + work.progress.typical
+    ):
+        return math.inf
+    return max(step.length, 1.0) * step_length(problem, work, line.direction, line.fitted)
+
+
 def path_solver(linear: bool) -> Routine:
     """A solver that needs `design.matrix`, and starts from the centre, where the path does.
 
@@ -177,6 +194,7 @@ def path_solver(linear: bool) -> Routine:
             objective = abs(dot(work.scores, residual)) / (2 * n) + penalty_value(
                 penalty, work.coef
             )
+            force = math.sqrt(dot(work.scores, work.scores) / n)
             least = factorise(problem, system)
             if least < STRAINED and count == 1 and problem.goal.gives_way:
                 return STEP_LIMIT
@@ -195,20 +213,19 @@ def path_solver(linear: bool) -> Routine:
             add(residual, -length, fitted)
             advance(problem, work, length, direction)
 
-            step, noise = Step(length, fall, cost, objective), resolution(problem, work, path)
+            step = Step(length, fall, cost, objective, force)
+            noise = resolution(problem, work, path)
             allowed = allowance(problem, work) + 10 * noise
             excess = excess_blur(problem, work, path, step, allowed)
-            stride = max(length, 1.0) * step_length(problem, work, direction, fitted)
+            narrowest = narrowest + 1 if excess <= 1 else 0
             # A group whose corner was narrowed too soon holds the steps short, but not their fall.
             # So the path waits, once, for the fit to catch up with it.
             waiting = unchecked and (excess <= 1 or blur(problem, work, path) < CHECKPOINT * noise)
             if waiting and not fall > OFF_PATH * cost / (n + p):
                 waiting = unchecked = False
-            # Along a direction that is softer than the damping, the fit is still growing.
-            growing = length * size_of(problem, direction) > 0.3 * size > 1e3 * allowed
-            narrowest = narrowest + 1 if excess <= 1 else 0
-            unsettled = excess > 1 or waiting or growing or not (steady or narrowest > PATIENCE)
-            distance = math.inf if unsettled and stride >= 0 else stride - 10 * noise
+            distance = _distance_left(problem, work, line, step) - 10 * noise
+            if excess > 1 or waiting or not (steady or narrowest > PATIENCE):
+                distance += math.inf
             outcome = assess(problem, work, count, distance, 0.0, 0.0)
             last = outcome != RUNNING
             due = last or count >= next_attempt

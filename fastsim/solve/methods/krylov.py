@@ -23,7 +23,7 @@ from fastsim.jit.vectors import (
     Vector,
     add,
     assign,
-    combine,
+    blend,
     dot,
     extremes,
     fill,
@@ -123,7 +123,7 @@ def _extend(problem: Problem, space: Space, fitted: Vector) -> None:
     multiply(problem.design, latest, fitted)
     multiply_transposed(problem.design, fitted, following)
     earlier, coupling = space.vectors[max(k - 1, 0)], space.couplings[k] if k else 0.0
-    combine(following, 1 / fitted.size, following, -coupling, earlier)
+    blend(following, 1 / fitted.size, -coupling, earlier)
     space.diagonal[k] = dot(following, latest)
     add(following, -space.diagonal[k], latest)
     _normalise(space, k + 1, p)

@@ -57,7 +57,8 @@ def least_squares(problem: Problem, work: Workspace) -> int:
         set_stiffness(problem, system, 1e-9 * weakest, 0.0)
         least = min(factorise(problem, system), STRAINED)
 
-    start_at_centre(problem, work)
+    if least_norm or least <= STRAINED:  # Nothing would undo a start's part that X cannot see.
+        start_at_centre(problem, work)
     forces, force = system.rows.forces, system.columns.force
     step, earlier, stride = 0, progress.iterations, math.inf
     while True:

@@ -23,13 +23,14 @@ class Path(NamedTuple):
 class Step(NamedTuple):
     """What an iteration found. The objective's `fall` is the slope along the whole step.
 
-    `smoothing` is what the widths add to the `objective`.
+    `smoothing` is what the widths add to the `objective`, and `force` is the size of the scores.
     """
 
     length: float
     fall: float
     smoothing: float
     objective: float
+    force: float
 
 
 @helper
@@ -69,9 +70,9 @@ def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allow
     )
     excess = width / (allowed * (0.1 if curved else 1e-4) + 1e-300)
     if not problem.goal.of_risk:
-        # Setting the near-zeros to zero moves residuals, which at a kink costs in proportion.
+        # Setting the near-zeros to zero moves residuals, which near a kink costs in proportion.
         snapping = path.penalty_width * path.spread * math.sqrt(problem.design.p) / 10
-        cost = step.smoothing + snapping * problem.loss.kinked
+        cost = step.smoothing + snapping * step.force * (not problem.loss.quadratic)
         excess = max(excess, cost / (problem.goal.gap * step.objective + 1e-300))
     return excess if width > resolution(problem, work, path) / 30 else 0.0
 

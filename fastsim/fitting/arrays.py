@@ -26,6 +26,9 @@ from fastsim.status import Status
 
 _NONE = np.empty(0)
 _NO_MASK = np.empty(0, bool)
+_RUNG_BYTES = RUNG.itemsize
+# The status, the last rung, the iterations, the objective, the backward error, and if it has scores.
+Found = tuple[int, int, int, float, float, bool]
 
 
 class Accuracy(NamedTuple):
@@ -68,6 +71,8 @@ class Solution(NamedTuple):
     squares: Vector = _NONE
 
 
+NO_START = Solution(_NONE, Status.STEP_LIMIT.value, 0, math.nan, math.nan, "none", _NONE)
+
 # Numba reads one plain array many times faster than it does a tuple or an array of records.
 _SETTINGS = record_dtype(
     driver=int,
@@ -100,33 +105,30 @@ def solve_arrays(
     objective: Objective,
     solver: str,
     accuracy: Accuracy,
-    claim: Solution | None = None,
+    start: Solution = NO_START,
     gives_way: bool = False,
     kept: Vector = _NO_MASK,
 ) -> Solution:
-    """Fit the rows `kept`, or all, from zero or from a `claim` to have found the fit already.
+    """Fit the rows `kept`, or all, from a start that is checked first if it claims convergence.
 
     A fit that `gives_way` ends unconverged as soon as X proves ill-conditioned. `y` must be
     contiguous and writable, or a second kernel is compiled.
     """
     key, (data, flipped) = (X.shape, solver, accuracy, gives_way), as_matrix(X)
     weights = _NONE if objective.weights is None else objective.weights
-    set_up = objective.set_ups.get(key) or _set_up(objective, key, int(claim is None))
+    claimed = start.status == Status.CONVERGED.value
+    set_up = objective.set_ups.get(key) or _set_up(objective, key, int(not claimed))
+    coef, scores = np.empty(X.shape[1]), np.empty(len(y))
+    given = weights, kept, start.coef, start.scores, start.squares
     while True:
-        coef, scores = _NONE, _NONE
-        if claim is not None:
-            coef, scores = claim.coef, claim.scores
-        found, duals = np.empty(X.shape[1]), np.empty(len(y))
-        squares = _NONE if claim is None else claim.squares
-        status, level, steps, value, error, has_duals = _solve(
-            *set_up.arguments, data, flipped, y, weights, kept, coef, scores, squares, found, duals
-        )
+        found = _solve(*set_up.arguments, data, flipped, y, given, claimed, (coef, scores))
+        status, level, steps, value, error, has_scores = found
         if status != UNEQUIPPED:
             break
         set_up = _set_up(objective, key, set_up.equipped + 1)
-    solver = claim.solver if claim and not steps else set_up.rungs[level].solver
-    steps += claim.iterations if claim else 0
-    return Solution(found, status, steps, value, error, solver, duals if has_duals else _NONE)
+    solver = set_up.rungs[level].solver if steps else start.solver
+    steps += start.iterations
+    return Solution(coef, status, steps, value, error, solver, scores if has_scores else _NONE)
 
 
 def _set_up(objective: Objective, key: Any, equipped: int) -> _SetUp:
@@ -182,30 +184,23 @@ def _solve(
     data: Table,
     flipped: bool,
     y: Vector,
-    weights: Vector,
-    kept: Vector,
-    coef: Vector,
-    scores: Vector,
-    squares: Vector,
-    found: Vector,
-    duals: Vector,
-) -> tuple[int, int, int, float, float, bool]:
-    """Fill `found` and `duals`. The arrays from `weights` to `squares` may be empty, for none."""
-    set_up, n, p = view(settings, 1, _SETTINGS)[0], y.size, found.size
+    given: tuple[Vector, ...],
+    claimed: bool,
+    out: tuple[Vector, Vector],
+) -> Found:
+    """Fill in the fit and its scores. Each of the arrays `given` may be empty, for none."""
+    set_up, n, p = view(settings, 1, _SETTINGS)[0], y.size, out[0].size
     numbers = np.empty(3 * p + n // 8 + 2 + workspace_size(n, p, set_up.memory))
-    given = parameters, weights, kept, coef, scores, squares
-    table = view(rungs, 8 * rungs.size // _RUNG_BYTES, RUNG)
-    return _solve_in(numbers, set_up, table, MatrixView(data, flipped), y, given, (found, duals))
-
-
-_RUNG_BYTES = RUNG.itemsize
+    table, matrix = view(rungs, 8 * rungs.size // _RUNG_BYTES, RUNG), MatrixView(data, flipped)
+    return _solve_in(numbers, (set_up, table, parameters), matrix, y, given, claimed, out)
 
 
 @helper
 def _solve_in(
-    numbers: Vector, set_up: Any, rungs: Vector, matrix: MatrixView, y: Vector, given: Any, out: Any
-) -> tuple[int, int, int, float, float, bool]:
-    (parameters, weights, kept, coef, scores, squares), (found, duals) = given, out
+    numbers: Vector, plan: Any, matrix: MatrixView, y: Vector, given: Any, claimed: bool, out: Any
+) -> Found:
+    (set_up, rungs, parameters), (found, duals) = plan, out
+    weights, kept, coef, scores, squares = given
     n, p = y.size, found.size
     truth, variances, usual = numbers[:p], numbers[p : 2 * p], numbers[2 * p : 3 * p]
     cancelled, every_row = numbers[3 * p : 3 * p + 1], view(numbers[3 * p + 1 :], n, np.bool_)
@@ -240,7 +235,7 @@ def _solve_in(
     assign(work.scores[: scores.size], 1.0, scores)
     progress = work.progress
     progress.has_scores = scores.size > 0
-    status = call_driver(set_up.driver, (problem, rungs, work, coef.size > 0))
+    status = call_driver(set_up.driver, (problem, rungs, work, claimed))
     assign(found, 1.0, work.coef)
     assign(duals[: n * progress.has_scores], 1.0, work.scores)
     total = apply(problem.loss, Loop.VALUE, kept, work.residual, 0.0, work.scores, work.scores)[0]

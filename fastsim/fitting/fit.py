@@ -15,20 +15,22 @@ from fastsim.fitting.arguments import (
     require_unique,
     with_weights,
 )
-from fastsim.fitting.arrays import FULL, Objective, Solution, solve_arrays
+from fastsim.fitting.arrays import FULL, NO_START, Objective, Solution, solve_arrays
+from fastsim.fitting.fewer_rows import from_sample, near_kink
 from fastsim.fitting.moments import by_moments
-from fastsim.fitting.near_kink import near_kink
 from fastsim.fitting.orthogonal import in_orthogonal_basis
-from fastsim.fitting.row_span import in_row_span
+from fastsim.fitting.row_span import by_single_precision, in_row_span
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss
 from fastsim.losses.compiled import compile_loss
-from fastsim.losses.traits import is_piecewise_linear
+from fastsim.losses.traits import is_piecewise_linear, is_sharp
 from fastsim.penalties import Penalty
 from fastsim.status import Status
 
 # With fewer rows than these, a tall or a wide X costs less to fit than to shrink.
 TALL_ROWS, WIDE_ROWS = 5000, 100
+# With more rows, XXᵀ costs more than the products that a first-order solver usually takes.
+MOST_WIDE_ROWS = 1000
 _LABELS = [status.label for status in Status]
 
 
@@ -136,8 +138,8 @@ def _solve(
     Whatever such a problem gives is only a claim, which the driver checks on the whole of X.
     """
     free = objective.shrinkage.is_absent
-    claim = _reduced(X, y, objective) if solver == "auto" and len(y) > WIDE_ROWS else None
-    found = solve_arrays(X, y, objective, solver, FULL, claim, gives_way=free)
+    start = _reduced(X, y, objective) if solver == "auto" and len(y) > WIDE_ROWS else None
+    found = solve_arrays(X, y, objective, solver, FULL, start or NO_START, gives_way=free)
     if free and found.status and np.isfinite(found.objective):
         claim = in_orthogonal_basis(X, y, objective, solver, offsets)
         return solve_arrays(X, y, objective, solver, FULL, claim)
@@ -150,8 +152,16 @@ def _reduced(X: Table, y: Vector, objective: Objective) -> Solution | None:
     if n > TALL_ROWS and n > 20 * p:
         if loss.quadratic:
             return by_moments(X, y, objective)
-        return near_kink(X, y, objective) if is_piecewise_linear(loss) else None
-    plain_ridge = objective.shrinkage.is_curved and not objective.shrinkage.selects
-    if p >= 3 * n and plain_ridge and objective.weights is None and not loss.quadratic:
-        return in_row_span(X, y, objective)
-    return None
+        if is_piecewise_linear(loss):
+            return near_kink(X, y, objective)
+        return None if is_sharp(loss) else from_sample(X, y, objective, 100 * p)
+    if (
+        p < 3 * n
+        or n > MOST_WIDE_ROWS
+        or objective.shrinkage.selects
+        or objective.weights is not None
+    ):
+        return None
+    if loss.quadratic:
+        return by_single_precision(X, y, objective)
+    return in_row_span(X, y, objective)

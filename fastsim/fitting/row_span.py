@@ -1,15 +1,12 @@
-"""With a ridge the fit is Xᵀα, so a wide X is needed only through XXᵀ."""
+"""With ridge or no penalty the fit is Xᵀα, so a wide X is needed only through XXᵀ."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
-from fastsim.fitting.arrays import FULL, Objective, Solution, solve_arrays
+from fastsim.fitting.arrays import FULL, NO_START, Objective, Solution, solve_arrays
 from fastsim.fitting.moments import factorise_gram
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss
-
-# With more rows, XXᵀ costs more than the products that a first-order solver usually takes.
-MOST_ROWS = 1000
 
 
 @np.errstate(all="ignore")
@@ -19,7 +16,7 @@ def in_row_span(X: Table, y: Vector, objective: Objective) -> Solution | None:
     An intercept's column is among those, with a penalty, and is added again without one.
     """
     n = len(y)
-    if n > MOST_ROWS or _ridge_dominates(X, y, objective.loss, objective.shrinkage.l2):
+    if _ridge_dominates(X, y, objective.loss, objective.shrinkage.l2):
         return None
     gram = X @ X.T
     if not factorise_gram(gram):
@@ -37,3 +34,28 @@ def _ridge_dominates(X: Table, y: Vector, loss: Loss, ridge: float) -> bool:
     size, rows = float(np.median(np.abs(y))), X[:: len(y) // 4]
     reach = loss.score(size) * np.sum(rows * rows) / (len(rows) * len(y) * ridge)
     return bool(3 * reach < size)
+
+
+@np.errstate(all="ignore")
+def by_single_precision(X: Table, y: Vector, objective: Objective) -> Solution | None:
+    """Solve (XXᵀ + nλ)α = y by a float32 factor, which takes half the time to make.
+
+    Each round in float64 cuts the defect by the same factor, so the last need not be measured.
+    """
+    if objective.intercept:  # Its column is at right angles to the others, so it fits the mean.
+        y = y - (mean := y.mean())
+    single, ridge = X.astype(np.float32), len(y) * objective.shrinkage.l2
+    gram = single @ single.T
+    gram.flat[:: len(y) + 1] += ridge
+    factor, failed = lapack.spotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+    factor, dual, defect, size = factor.astype(float), np.zeros(len(y)), y, np.linalg.norm(y)
+    for done in range(0 if failed else 4):
+        dual += lapack.dpotrs(factor, defect, lower=True)[0]
+        coef = dual @ X
+        if done and (np.linalg.norm(defect) / size) ** (1 + 1 / done) < 1e-12:
+            coef[-1] = mean if objective.intercept else coef[-1]
+            squares = np.einsum("ij,ij->j", single, single).astype(float)
+            solved = {"status": 0, "iterations": 1, "solver": "irls", "squares": squares}
+            return NO_START._replace(coef=coef, scores=ridge * dual, **solved)  # type: ignore[arg-type]
+        defect = y - X @ coef - ridge * dual
+    return None

@@ -126,12 +126,12 @@ def extremes(x: Vector) -> tuple[float, float]:
 
 @helper
 def level_exceeded_by(x: Vector, count: int) -> float:
-    """A positive level that at most `count` of the |x| exceed, within 5% of the least such."""
-    low, high = 1e-150, 1e150
-    while high > 1.05 * low:
-        middle = math.sqrt(low) * math.sqrt(high)
-        low, high = (middle, high) if count_above(x, middle) > count else (low, middle)
-    return high
+    """A positive level that at most `count` of the |x| exceed, within 7% of the least such."""
+    bits: Any = np.int64(0)  # Positive floats are in the order of their bits.
+    for place in range(62, 47, -1):
+        trial: Any = np.int64(bits | (1 << place))
+        bits = trial if count_above(x, trial.view(np.float64)) > count else bits
+    return max(np.int64(bits + (1 << 48)).view(np.float64), 1e-150)
 
 
 @helper
@@ -144,6 +144,10 @@ def count_above(x: Vector, level: float) -> int:
 
 
 @helper
-def typical_size(x: Vector) -> float:
-    """Roughly the median of the non-zero |x|, which no outlier can move."""
-    return level_exceeded_by(x, count_above(x, 0.0) // 2)
+def typical_size(x: Vector, share: float) -> float:
+    """Roughly the size that this share of the non-zero |x| exceed, which no outlier can move."""
+    sample = x[:: 2 * (x.size // 2000) + 1]
+    count = count_above(sample, 0.0) if x.size > 10_000 else 0
+    if count > 100:
+        return level_exceeded_by(sample, int(share * count))
+    return level_exceeded_by(x, int(share * count_above(x, 0.0)))

@@ -30,7 +30,8 @@ def difficulty(cell: Cell) -> Difficulty:
     # Under a loss that grows faster than linearly, the outliers count too.
     spread = math.sqrt(cell.variance) if math.isfinite(cell.variance) else 10 * typical
     noise = typical ** (2 - cell.loss.growth) * spread ** (cell.loss.growth - 1)
-    return _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, _signal(cell))
+    settled = _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, _signal(cell))
+    return settled._replace(dominated=spread_of(cell.covariance).directions < min(cell.p / 10, 30))
 
 
 def signal_to_noise(cell: Cell) -> float:
@@ -44,7 +45,8 @@ def allowed_distance(cell: Cell, tol: float) -> float:
     """
     directions = min(spread_of(cell.covariance).directions, cell.n)
     trust = 0.3 if cell.entries.heavy_tailed else 1.0
-    return trust * tol * min(2.3, math.sqrt(directions) / 14, 0.01 + directions / 110)
+    few = 0.01 + min(cell.n, cell.p) / 110
+    return trust * tol * min(2.3, max(math.sqrt(directions) / 14, 0.2), few)
 
 
 class Spread(NamedTuple):

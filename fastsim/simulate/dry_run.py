@@ -8,6 +8,7 @@ from typing import Any
 from fastsim.simulate.job import Job
 from fastsim.simulate.machine import usable_cores, usable_memory
 from fastsim.store.files import check_destination, format_bytes, free_space
+from fastsim.theory.budget import prediction_seconds
 
 
 class DryRun:
@@ -23,6 +24,7 @@ class DryRun:
         self.replications = max(0, layout.rows - (self._store.completed if self._store else 0))
         speed = min(self.threads, usable_cores())
         self.seconds = self.replications * job.plan.seconds_per_replication / speed
+        self.seconds += 0.0 if self._store else prediction_seconds(job.study.cells)
         self.memory_bytes = job.memory(self.threads)
         self.file_bytes = layout.nbytes + _header_bytes(job)
 

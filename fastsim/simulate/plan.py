@@ -104,6 +104,8 @@ def _ladder(cell: Cell, profile: Profile, access: Access, chain: Chain) -> list[
 def _needs_double(profile: Profile, access: Access, chain: Chain) -> bool:
     least_tol = LEAST_SINGLE_TOL
     if access.engine == "lazy" and not access.triangular:
+        if profile.difficulty.dominated:  # A few curved rows then magnify the rounding.
+            return True
         # Its rounding does not average out over the rows, as the noise in the fit does.
         least_tol *= max(1, math.sqrt(profile.n / profile.p) / 10)
     return chain.float64 or profile.tol < least_tol

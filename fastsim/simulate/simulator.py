@@ -16,7 +16,7 @@ from fastsim.simulate.machine import usable_memory
 from fastsim.simulate.plan import Batch, Plan, plan_study
 from fastsim.simulate.replication import replicate
 from fastsim.simulate.stage import Stage
-from fastsim.simulate.tasks import Memory, Part, Records
+from fastsim.simulate.tasks import Part, Records
 from fastsim.status import Status
 from fastsim.store.block import Block
 from fastsim.study import Study
@@ -90,10 +90,10 @@ class Simulator:
         cell = self.study.cells[cell_index]
         stage = Stage([self._batch_for_replay(cell_index)], self.study)
         records = stage.records(1, coefficients=True, errors=True)
-        memory = self._replicate(stage, records, np.array([replication]), write_out=True)
+        columns = self._replicate(stage, records, np.array([replication]), write_out=True)
         place = [(task.place, task.part) for task in stage.fits].index((cell_index, Part.WHOLE))
         values = dict(zip(METRICS, records.metrics[place, 0].tolist(), strict=True))
-        X = np.array(memory.design.matrix.data[: cell.p].T, order="C")
+        X = np.array(columns[: cell.p].T, order="C")
         if stage.form.rotated:
             X = X @ np.transpose(cell.covariance.eigenvectors)
         (noise,) = cell.scale * draw_noise(
@@ -133,23 +133,26 @@ class Simulator:
 
     def _replicate(
         self, stage: Stage, records: Records, numbers: Vector, write_out: bool = False
-    ) -> Memory:
+    ) -> Table:
         """A replication that needs a rescue is repeated with one, along the very same path.
 
-        Where the memory for that cannot be had, its fit stays unconverged and is counted so.
+        Where the memory for that cannot be had, its fit stays unconverged and is counted so. Returns
+        the columns of the last X, if it was written out.
         """
 
-        def go_on(row: int, rescuers: bool, wanted: bool) -> tuple[int, Memory]:
+        def go_on(row: int, rescuers: bool, wanted: bool) -> tuple[int, Table]:
             memory = stage.memory(rescuers, self._cancelled, write_out)
-            tasks = stage.tasks(rescuers, wanted)
-            return replicate(tasks, memory, records, numbers, row, write_out), memory
+            done = replicate(
+                stage.tasks(rescuers, wanted), memory, records, numbers, row, write_out
+            )
+            return done, memory.design.matrix.data
 
-        done, memory = go_on(0, False, True)
+        done, columns = go_on(0, False, True)
         if done < len(numbers) and stage.rescue_bytes < self._memory:
             with self._room_to_rescue, suppress(MemoryError):
-                done, memory = go_on(done, True, True)
+                done, columns = go_on(done, True, True)
         if done < len(numbers):
-            done, memory = go_on(done, False, False)
+            done, columns = go_on(done, False, False)
         if done < len(numbers):
             raise CancelledError
-        return memory
+        return columns

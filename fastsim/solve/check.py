@@ -21,7 +21,7 @@ from fastsim.jit.vectors import (
     blend,
     combine,
     dot,
-    level_exceeded_by,
+    typical_size,
     weighted_squares,
 )
 from fastsim.losses.compiled import apply
@@ -123,16 +123,16 @@ def _score(problem: Problem, work: Workspace, pull: Vector) -> tuple[float, floa
 def _leeway(problem: Problem, work: Workspace, force: float) -> float:
     """What a move of y is measured against: the error's fitted values, or a typical residual.
 
-    A fit that interpolates has no typical residual, and its penalty gives the unit. The last term
+    A fit that interpolates has none, and takes its unit from y or its penalty. The last term
     lets y move by the rounding of the fitted values.
     """
     size = math.sqrt(work.progress.squared_error)
     if problem.goal.of_risk:
         return size + intercept_error(problem, work) + 1e-100
-    residual = work.residual[: problem.noise.size]
-    unpinned = problem.kept.size - min(problem.design.p, problem.n_kept)
-    typical = level_exceeded_by(residual, unpinned // 2)
-    typical += penalty_value(problem.penalty, work.coef) / force
+    unpinned, typical = 1 - problem.design.p / problem.n_kept, math.inf
+    if unpinned > 0:
+        typical = typical_size(work.residual[: problem.noise.size], unpinned / 2)
+        typical += penalty_value(problem.penalty, work.coef) / force
     return min(typical, work.progress.typical) + 1e-8 * (size + work.progress.typical)
 
 

@@ -54,7 +54,7 @@ def begin(problem: Problem, work: Workspace) -> None:
     progress.iterations = progress.rung = 0
     progress.change = progress.drift = progress.persistence = progress.prox_step = 0.0
     progress.has_scores, progress.claim = False, problem.goal.distance
-    progress.typical = 0.0 if problem.goal.of_risk else typical_size(problem.noise)
+    progress.typical = 0.0 if problem.goal.of_risk else typical_size(problem.noise, 0.5)
     fill(work.trace, math.nan)
 
 

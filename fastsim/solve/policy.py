@@ -68,7 +68,9 @@ def _is_promising(fit: Profile, solver: str) -> bool:
         return solver != "cg" or fit.shrinkage.is_curved
     # Message passing would take hundreds of products with a full Σ for each one with X.
     slow_to_shrink = isinstance(fit.covariance, Matrix) and fit.shrinkage.selects
-    return solver != "amp" or not (fit.entries.heavy_tailed or slow_to_shrink)
+    # Its steps overshoot along a dominant direction, where a line search would not.
+    overshoots = fit.difficulty.dominated and SOLVERS["cg"].serves(fit)
+    return solver != "amp" or not (fit.entries.heavy_tailed or slow_to_shrink or overshoots)
 
 
 def ladder(

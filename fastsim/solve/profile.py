@@ -9,11 +9,15 @@ from fastsim.penalties import Shrinkage
 
 
 class Difficulty(NamedTuple):
-    """A first-order iteration's factor on the squared distance, and the shares of X that count."""
+    """A first-order iteration's factor on the squared distance, and the shares of X that count.
+
+    A fit is `dominated` if a few eigenvalues of Σ outweigh the rest.
+    """
 
     contraction: float
     curved_rows: float
     free_columns: float
+    dominated: bool = False
 
 
 class Profile(NamedTuple):

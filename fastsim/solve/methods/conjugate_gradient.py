@@ -189,10 +189,10 @@ def conjugate_gradient(problem: Problem, work: Workspace) -> int:
         blend(direction, momentum, 1.0, newton)
         blend(fitted, momentum, 1.0, image)
         slope = fall + momentum * along_last
-        length = minimise_along(problem, line, unsmoothed(line), slope, length or 1.0, 0.2)
+        length = minimise_along(problem, line, unsmoothed(line), slope, length, 0.2)
         # The pull's rounding leaves the span of the rows, where no check could see it.
         strayed = abs(length) * longest * design.rounding
-        if least_norm and step > 1 and strayed > 3 * allowance(problem, work):
+        if length == 0 or (least_norm and step > 1 and strayed > 3 * allowance(problem, work)):
             return STALLED
         add(residual, -length, fitted)
         advance(problem, work, length, direction)

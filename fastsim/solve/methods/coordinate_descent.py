@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsim.designs.design import Panel, multiply_panel, multiply_panel_transposed
 from fastsim.jit.compiler import helper
 from fastsim.jit.factors import PANEL_ROWS, add_gram, add_weighted_gram
-from fastsim.jit.matrices import multiply, transposed
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Vector, add, count_above, dot, fill
+from fastsim.jit.vectors import Vector, add, combine, count_above, dot, fill
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties.compiled import CompiledPenalty, less_ridge
@@ -44,6 +44,7 @@ class Rows(NamedTuple):
     scores: Vector
     roots: Vector
     fitted: Vector
+    ahead: Vector
 
 
 class Columns(NamedTuple):
@@ -77,7 +78,7 @@ def _weigh_rows(rows: Rows, caution: float, share: float, stride: int) -> None:
 
     That slope is safe however flat the loss is. Only every `stride`th panel keeps its weights.
     """
-    residual, scores, curvatures, _ = rows
+    residual, scores, curvatures = rows.residual, rows.scores, rows.roots
     for first in range(0, residual.size, PANEL_ROWS):
         last = min(first + PANEL_ROWS, residual.size)
         if first // PANEL_ROWS % stride:
@@ -101,6 +102,26 @@ def _fill_gram(problem: Problem, model: Quadratic, roots: Vector, chosen: Vector
         gram[j, j] += model.penalty.l2 * model.penalty.weights[j]
         for k in range(j):
             gram[k, j] = gram[j, k]
+
+
+@helper
+def _look_ahead(problem: Problem, line: Line, length: float, rows: Rows, pull: Vector) -> None:
+    """Fill the scores, curvatures and pull that a step of this length would leave.
+
+    A whole step's fitted values are found in the same pass, while each panel of X is in the cache.
+    """
+    design = problem.design
+    for first in range(0, design.n, design.panel):
+        last = min(first + design.panel, design.n)
+        part, panel = slice(first, last), Panel(first, first == 0, last == design.n, False)
+        if length == 1:
+            multiply_panel(design, panel, line.direction, line.fitted[part])
+        ahead, scores = rows.ahead[: last - first], rows.scores[part]
+        combine(ahead, 1.0, line.residual[part], -length, line.fitted[part])
+        apply(
+            problem.loss, Loop.DERIVATIVES, problem.kept[part], ahead, 0.0, scores, rows.roots[part]
+        )
+        multiply_panel_transposed(design, panel, scores, pull)
 
 
 @helper
@@ -137,16 +158,13 @@ def coordinate_descent(problem: Problem, work: Workspace) -> int:
         start_at_centre(problem, work)
     compute_residual(problem, work.error, rows.residual)
     fill(members, 0.0)
-    caution, gram_serves, samples = (
-        0.0 if loss.quadratic else 0.3,
-        loss.quadratic,
-        not loss.quadratic,
-    )
+    warm, gram_serves, samples = count_above(work.coef, 0.0) > 0, loss.quadratic, not loss.quadratic
+    caution = 0.0 if loss.quadratic else 0.03 if warm else 0.3
     step, chosen, distance, stride = 0, work.indices[:0], math.inf, math.inf
     travelled = math.sqrt(work.progress.squared_error)
+    fill(rows.fitted, 0.0)
+    _look_ahead(problem, line, 0.0, rows, descent)
     while True:
-        apply(loss, Loop.DERIVATIVES, problem.kept, rows.residual, 0.0, rows.scores, rows.roots)
-        multiply(transposed(design.matrix), 1.0, rows.scores, descent)
         less_ridge(descent, 1 / n, descent, penalty, work.coef)
         rank_columns(penalty, work.coef, descent, claims)
         outsiders = 0
@@ -171,8 +189,13 @@ def coordinate_descent(problem: Problem, work: Workspace) -> int:
             every = min(max(n // (ROWS_PER_COLUMN * chosen.size), 1), 8) if samples else 1
             _weigh_rows(rows, caution, 1 / n, every)
             _fill_gram(problem, model, rows.roots, chosen)
-        final = loss.quadratic and (chosen.size == design.p or not outsiders)
-        wanted = problem.goal.distance / 10 if final else 30.0 if outsiders else 1.0
+        final, tall = (
+            loss.quadratic and (chosen.size == design.p or not outsiders),
+            n > 200 * chosen.size,
+        )
+        wanted = (
+            problem.goal.distance / 10 if final else 0.01 if tall else 30.0 if outsiders else 1.0
+        )
         left = descend(model, wanted, SWEEP_LIMIT)
         # Sweeps that run out show a model too ill-conditioned for them, and hasten the limit.
         step += 6 if left > max(wanted, 100.0) else 1
@@ -181,19 +204,19 @@ def coordinate_descent(problem: Problem, work: Workspace) -> int:
             j = chosen[a]
             direction[j] = model.vectors.moved[a] if model.vectors.coef[a] != 0 else -work.coef[j]
 
-        multiply(design.matrix, 1.0, direction, rows.fitted)
+        _look_ahead(problem, line, 1.0, rows, descent)
         length = _step_share(problem, line)
+        if length != 1:
+            _look_ahead(problem, line, length, rows, descent)
         add(rows.residual, -length, rows.fitted)
         advance(problem, work, length, direction)
         before, stride = stride, step_length(problem, work, direction, rows.fitted)
         travelled += length * stride
         # Where forming it costs most, a Gram matrix is kept while it shrinks each step well.
-        gram_serves = loss.quadratic or (
-            n > 200 * chosen.size and stride < 0.15 * before < math.inf
-        )
+        shrinks = stride < 0.15 * before and length == 1 and (warm or before < math.inf)
+        gram_serves = loss.quadratic or (tall and shrinks)
         samples = samples and (gram_serves or step < 4)
         # Cautious weights shorten steps, so a short one proves nothing until caution has gone.
-        distance = stride * (
-            left + (0.2 if gram_serves else 1 + 1e4 * caution) * (not loss.quadratic)
-        )
+        lag = (2 * stride / before or 0.2) if gram_serves else 1 + 1e4 * caution
+        distance = stride * (left + (0.0 if loss.quadratic else lag))
         caution = min(max(caution * (0.1 if length == 1 else 5.0), 1e-10), 1.0) if caution else 0.0

@@ -15,7 +15,17 @@ from fastsim.designs.design import (
     multiply_transposed,
 )
 from fastsim.jit.compiler import helper
-from fastsim.jit.vectors import Vector, add, assign, combine, dot, fill, sum_of, typical_size
+from fastsim.jit.vectors import (
+    Vector,
+    add,
+    assign,
+    combine,
+    dot,
+    fill,
+    multiply_each,
+    sum_of,
+    typical_size,
+)
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.solve.methods.mean_field import (
@@ -34,7 +44,12 @@ PATIENCE = 8
 
 
 class Rows(NamedTuple):
+    """`leverage` is the square of the first step's fitted values, which follow any dominant
+    eigenvector of Σ. The rows on the loss's curve may be those that lie far along it.
+    """
+
     residual: Vector
+    leverage: Vector
     fitted: Vector
     points: Vector
     latest: Vector
@@ -64,36 +79,39 @@ def _repaced(pace: Pace, step: int, rate: float, size: float) -> Pace:
 
 @helper
 def _row_step(
-    problem: Problem, work: Workspace, change: Vector, length: float, backwards: bool, out: Vector
-) -> tuple[float, float, float]:
+    problem: Problem, work: Workspace, change: Vector, length: float, step: int, out: Vector
+) -> tuple[float, float, float, float]:
     """Take a step off the residuals, step the scores, and put Xᵀ of their change in `out`.
 
-    Returns the sums of the envelope's slope, its square, and the squared change in the scores.
-    Going `backwards` every other time begins with the rows that are still in the cache.
+    Returns the sums of the envelope's slope, its square, its product with the leverage, and the
+    squared change in the scores. Going backwards every other time begins with rows in the cache.
     """
     design, n, prox_step = problem.design, problem.noise.size, work.progress.prox_step
-    slopes = squared_slopes = moved = 0.0
+    whole, slopes, squared_slopes, levered, moved = _rows(work.rows, n), 0.0, 0.0, 0.0, 0.0
     for done in range(0, n, design.panel):
         size = min(design.panel, n - done)
-        panel = Panel(n - done - size if backwards else done, done == 0, done + size == n, True)
+        panel = Panel(done if step % 2 else n - done - size, done == 0, done + size == n, True)
         part = slice(panel.first, panel.first + size)
-        residual, scores = _rows(work.rows, n).residual[part], work.scores[part]
-        _, fitted, points, latest = _rows(work.rows, size)
+        residual, leverage, scores = whole.residual[part], whole.leverage[part], work.scores[part]
+        _, _, fitted, points, latest = _rows(work.rows, size)
         multiply_panel(design, panel, change, fitted)
+        if step <= 2:
+            multiply_each(leverage, fitted, fitted)
         for i in range(size):
             residual[i] -= length * fitted[i]
             points[i] = residual[i] + prox_step * scores[i]
         kept = problem.kept[part]
         sums = apply(problem.loss, Loop.ENVELOPE, kept, points, prox_step, latest, fitted)
         slopes, squared_slopes = slopes + sums[0], squared_slopes + sums[1]
+        levered += dot(fitted, leverage)
         for i in range(size):
             gap = latest[i] - scores[i]
             # A score that differs only by rounding stays put, so that its row can be skipped.
-            latest[i] = step = length * gap if abs(gap) > 1e-13 * abs(scores[i]) else 0 * gap
-            scores[i] += step
-            moved += step * step
+            latest[i] = move = length * gap if abs(gap) > 1e-13 * abs(scores[i]) else 0 * gap
+            scores[i] += move
+            moved += move * move
         multiply_panel_transposed(design, panel, latest, out)
-    return slopes, squared_slopes, moved
+    return slopes, squared_slopes, levered, moved
 
 
 @helper
@@ -112,7 +130,7 @@ def _resume(problem: Problem, work: Workspace, pull: Vector) -> bool:
         return True
     fill(scores, 0.0)
     fill(pull, 0.0)
-    progress.prox_step = typical_size(rows.residual) if problem.loss.kinked else 1e-30
+    progress.prox_step = typical_size(rows.residual, 0.5) if problem.loss.kinked else 1e-30
     return False
 
 
@@ -130,17 +148,21 @@ def message_passing(problem: Problem, work: Workspace) -> int:
     damping = 0.0 if _resume(problem, work, pull) else 1.0
     # Rounding comes from the exact products that began the fit, and from the steps since.
     begun, first_scores = progress.squared_error, dot(scores, scores) / n
-    travelled = score_travel = 0.0
+    travelled = score_travel = leverage = steep = 0.0
     # At a kink the scores' lag, which is part of a step's size, already overstates the distance.
     margin = min(1 + 100 / side, 2.0) if problem.loss.kinked else 2.0
     step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
     while True:
         step, prox_step = step + 1, progress.prox_step
-        slopes, squares, moved = _row_step(problem, work, change, damping, step % 2 == 0, spare)
+        slopes, squares, levered, moved = _row_step(problem, work, change, damping, step, spare)
+        if step <= 2:
+            leverage = sum_of(_rows(work.rows, scores.size).leverage) / scores.size + 1e-300
         add(pull, 1 / n, spare)
 
+        # Such rows come and go as the fit crosses them, so their curvature is forgotten slowly.
+        steep = max(levered / leverage / 1.5, 0.85 * steep if step > 2 else 0.0)
         # With no residual where the loss is curved, the step is sized as if there were one.
-        curvature = max(slopes, 1 / (1 + prox_step)) / n
+        curvature = max(slopes, steep, 1 / (1 + prox_step)) / n
         penalty_step(problem, curvature, condition, work.coef, columns)
         combine(spare, 1.0, work.coef, 1.0, change)
         share = max(free_share(penalty, curvature * variance, spare), 1e-9)

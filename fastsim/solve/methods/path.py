@@ -37,12 +37,12 @@ class Step(NamedTuple):
 def start_path(problem: Problem, residual: Vector, scores: Vector) -> Path:
     """Each corner, of the loss or the penalty, starts by adding the same to the objective."""
     penalty, variance = problem.penalty, sum_of(problem.design.variances)
-    scale = typical_size(residual)
+    scale = typical_size(residual, 0.5)
     loss_width = 0.0 if problem.loss.quadratic else scale
     if penalty.l1 == 0:
         return Path(scale, 0.0, loss_width, 1.0)
-    level = penalty.l1 * typical_size(penalty.weights) * math.sqrt(penalty.group_size)
-    balance = typical_size(scores) / (problem.n_kept * level)
+    level = penalty.l1 * typical_size(penalty.weights, 0.5) * math.sqrt(penalty.group_size)
+    balance = typical_size(scores, 0.5) / (problem.n_kept * level)
     widest = math.sqrt(problem.design.p / variance)
     return Path(scale, math.sqrt(variance), loss_width, scale * min(balance, widest))
 

@@ -4,13 +4,24 @@ import dataclasses
 
 import numpy as np
 
-from fastsim.fitting.arrays import FULL, Accuracy, Objective, Solution, solve_arrays
+from fastsim.fitting.arrays import FULL, NO_START, Accuracy, Objective, Solution, solve_arrays
 from fastsim.jit.vectors import Table, Vector
 
 # A sample's fit is further than this from the whole's, however well it is solved.
 ROUGH = Accuracy(tol=1e-2, gap=1e-3, steps=50)
 # Many ties can stall the reduced fit, when the whole one would be quick.
 FINAL = FULL._replace(steps=ROUGH.steps)
+
+
+def from_sample(X: Table, y: Vector, objective: Objective, size: int) -> Solution | None:
+    """A start, from a rough fit to about this many evenly spaced rows."""
+    stride = len(y) // size
+    fit = stride > 3 and solve_arrays(X[::stride], y[::stride].copy(), objective, "auto", ROUGH)
+    return (
+        NO_START._replace(coef=fit.coef, iterations=fit.iterations)
+        if fit and not fit.status
+        else None
+    )
 
 
 @np.errstate(all="ignore")
@@ -22,10 +33,7 @@ def near_kink(X: Table, y: Vector, objective: Objective) -> Solution | None:
     """
     n, p = X.shape
     sample = round(1.15 * (p * n * n) ** (1 / 3))
-    if 4 * sample > n:
-        return None
-    fit = solve_arrays(X[:: n // sample], y[:: n // sample].copy(), objective, "auto", ROUGH)
-    if fit.status:
+    if not (fit := from_sample(X, y, objective, sample)):
         return None
     residual, suspects, iterations = y - X @ fit.coef, np.zeros(n, bool), fit.iterations
     # Some rows nearly always cross in the first round, so it serves only to place the second.

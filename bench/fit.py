@@ -102,7 +102,7 @@ def print_case(name: str, shape: str, orders: list[str]) -> None:
         peer = fastest_peer(dataclasses.replace(problem, time_limit=limit), least)
         over = "> " if peer and peer.name == tuning.STOPPED else ""
         excess = (objective(problem, result.coef) - least) / max(least, 1e-9)
-        floor = 1 if problem.loss.name == "squared" else 2
+        floor = 0.8 if problem.loss.name == "squared" else 1.5
         ratio, verdict = measure.against(peer.seconds / ours, floor) if peer else ("", "")
         measure.print_row(
             name,

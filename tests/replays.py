@@ -7,6 +7,8 @@ import numpy as np
 
 from fastsim.losses import Absolute, Huber, LogCosh, Power, Quantile, Squared
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
+from fastsim.simulate.plan import plan_study
+from fastsim.simulate.simulator import Simulator
 from fastsim.status import Status
 from fastsim.study import Cell
 from tests import oracles
@@ -32,6 +34,23 @@ def solvers_for(loss, penalty, wide=False, intercept=False):
     if wide and not penalty:
         return ["irls"] if intercept else ["cg", "irls"]
     return [solver for solver, able in serves.items() if able]
+
+
+def chains_in(plan):
+    return [chain for batch in plan.batches for chain in batch.chains]
+
+
+def ladders_in(plan):
+    """Each cell's list of rungs, which may be changed until a simulator first runs the plan."""
+    return [rungs for batch in plan.batches for rungs in batch.ladders.values()]
+
+
+def unrescued(study):
+    """A simulator with each cell's first solver alone, since a rescue would hide its faults."""
+    plan = plan_study(study)
+    for rungs in ladders_in(plan):
+        rungs[:] = [rung for rung in rungs if rung.solver == rungs[0].solver]
+    return Simulator(study, plan)
 
 
 class Audit(NamedTuple):

@@ -1,5 +1,7 @@
 """`fit` on inputs so tall or so wide that it shrinks them first."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -15,8 +17,8 @@ from fastsim import (
     Ridge,
     Squared,
 )
+from fastsim.fitting import arrays
 from fastsim.fitting import fit as fitting
-from fastsim.fitting import ladder, sampled_newton
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")
@@ -25,17 +27,18 @@ ROWS = fitting.TALL_ROWS + 1000
 LOSSES = [Squared(), Absolute(), Huber(1.5), Quantile(0.9)]
 
 
-@pytest.fixture(autouse=True)
-def small_inputs_count_as_large(monkeypatch):
-    monkeypatch.setattr(fitting, "CACHED_ENTRIES", 0)
-
-
 @pytest.fixture
-def shapes_solved(monkeypatch):
-    """The shape of each X that a solver is given."""
-    shapes, as_matrix = [], ladder.as_matrix
-    monkeypatch.setattr(ladder, "as_matrix", lambda X: shapes.append(X.shape) or as_matrix(X))
-    return shapes
+def steps_taken(monkeypatch):
+    """The iterations that solvers spend on an X of each shape; the check alone counts for none."""
+    steps, solve = Counter(), arrays._solve
+
+    def counted(*arguments):
+        found, (coef, scores) = solve(*arguments), arguments[-1]
+        steps[scores.size, coef.size] += found[2]
+        return found
+
+    monkeypatch.setattr(arrays, "_solve", counted)
+    return steps
 
 
 def plain():
@@ -121,21 +124,20 @@ def test_a_penalty_keeps_its_weight_and_its_centre(penalty, loss):
     assert_least(*plain(), loss, penalty, 0.05, center=np.array([1.0, 0, 0, 2, 0]))
 
 
-@pytest.mark.parametrize("loss", LOSSES, ids=str)
-def test_no_solver_sees_all_the_rows(loss, shapes_solved):
-    fastsim.fit(*plain(), loss)
-    assert all(n < ROWS / 2 for n, _ in shapes_solved)
+@pytest.mark.parametrize("loss", [Squared(), Absolute(), Quantile(0.9)], ids=str)
+def test_only_the_check_sees_all_the_rows(loss, steps_taken):
+    X, y = plain()
+    fastsim.fit(X, y, loss)
+    assert steps_taken.pop(X.shape) == 0
+    assert all(n < ROWS / 2 for n, _ in steps_taken)
 
 
 @pytest.mark.parametrize("penalty", [None, Ridge(), Lasso(), GroupLasso(2)], ids=str)
 @pytest.mark.parametrize("loss", [Huber(1.5), LogCosh()], ids=str)
 @pytest.mark.parametrize("data", [plain, fortran_order, sorted_rows])
-def test_a_hessian_from_few_rows_still_gives_the_least(
-    data, loss, penalty, shapes_solved, monkeypatch
-):
-    monkeypatch.setattr(sampled_newton, "ROWS_PER_COLUMN", 100)
+def test_a_start_from_few_rows_still_gives_the_least(data, loss, penalty, steps_taken):
     assert_least(*data(), loss, penalty, 0.05 if penalty else 0.0)
-    assert all(n < ROWS / 2 for n, _ in shapes_solved)
+    assert min(steps_taken)[0] < ROWS / 2
 
 
 def test_a_gross_outlier_does_not_end_newtons_steps_early():
@@ -168,10 +170,10 @@ def test_a_perfect_fit(loss):
 @pytest.mark.parametrize("row", [0, 4001])
 @pytest.mark.parametrize("name", ["X", "y"])
 def test_one_value_that_is_not_finite_is_found_in_any_row(name, row, value, loss):
-    arrays = dict(zip("Xy", plain(), strict=True))
-    arrays[name][(row, 2) if name == "X" else row] = value
+    given = dict(zip("Xy", plain(), strict=True))
+    given[name][(row, 2) if name == "X" else row] = value
     with pytest.raises(InputError, match=rf"{name}\[{row}"):
-        fastsim.fit(**arrays, loss=loss)
+        fastsim.fit(**given, loss=loss)
 
 
 def wide():
@@ -211,17 +213,17 @@ def test_wide_least_squares_has_least_norm_even_beyond_float32(data, unit):
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
-def test_no_solver_sees_all_the_columns(loss, shapes_solved):
+def test_only_the_check_sees_all_the_columns(loss, steps_taken):
     X, y = wide()
     fastsim.fit(X, y, loss, Ridge(), 0.1)
-    assert X.shape not in shapes_solved
+    assert steps_taken.pop(X.shape) == 0
 
 
 @pytest.mark.parametrize("loss", LOSSES[:3], ids=str)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("name", ["X", "y"])
 def test_a_value_that_is_not_finite_is_found_in_a_wide_problem(name, value, loss):
-    arrays = dict(zip("Xy", wide(), strict=True))
-    arrays[name][(7, 2) if name == "X" else 7] = value
+    given = dict(zip("Xy", wide(), strict=True))
+    given[name][(7, 2) if name == "X" else 7] = value
     with pytest.raises(InputError, match=rf"{name}\[7"):
-        fastsim.fit(**arrays, loss=loss, penalty=Ridge(), lam=0.1)
+        fastsim.fit(**given, loss=loss, penalty=Ridge(), lam=0.1)

@@ -2,11 +2,9 @@ import csv
 
 import pytest
 from click.testing import CliRunner
-from fastsim.paper.excerpt import copy_fits
 
 import fastsim
 from fastsim.cli import main
-from fastsim.paper.reproduce import STUDIES
 
 
 def test_the_paper_command_draws_the_figures_and_finds_the_papers_numbers(tmp_path):
@@ -27,16 +25,3 @@ def test_the_paper_command_draws_the_figures_and_finds_the_papers_numbers(tmp_pa
     assert float(measured["transfer lasso: limiting risk over the floor"]) == pytest.approx(1)
     assert measured["OLS: growth of the risk with the scale"] == "power 2.000"
     assert measured["unconverged fits"] == "0 of 2,000"
-
-
-def test_the_copied_store_is_what_its_own_study_gives_and_replaces_no_other(tmp_path):
-    first, fourth = (fastsim.Study.from_toml(STUDIES / f"figure{i}.toml") for i in (1, 4))
-    source = fastsim.run(fourth, tmp_path / "4.h5", replications=3, progress=False).store
-    for replications in (2, 3, 1):
-        copy_fits(first.with_replications(replications), source, tmp_path / "copy.h5")
-    own = fastsim.run(first, tmp_path / "1.h5", replications=3, progress=False)
-    copy = fastsim.load(tmp_path / "copy.h5")
-    assert copy.to_frame().equals(own.to_frame())
-    assert copy.store.cells == own.store.cells
-    with pytest.raises(fastsim.InputError, match="cannot resume"):
-        copy_fits(first.with_replications(3), source, source.path)

@@ -8,11 +8,11 @@ import pytest
 from fastsim.losses import Squared
 from fastsim.model.noise import StudentT
 from fastsim.penalties import Ridge
-from fastsim.simulate import costs
 from fastsim.simulate.plan import plan_study
 from fastsim.simulate.simulator import Simulator
+from fastsim.solve import costs
 from fastsim.study import Design, Estimator, Noise, Study
-from tests.replays import audit, failures
+from tests.replays import audit, chains_in, failures
 from tests.simulate.test_laws import LEVEL, agreement, gaussian_p_value, replayed_draws
 
 TALL = Design(n=120, p=50, covariance="ar1", rho=0.5)
@@ -40,7 +40,7 @@ def study_of(estimator, design=TALL, scale=1, **settings):
 
 
 def family_in(plan):
-    (family,) = [chain for chain in plan.chains if chain.spaces]
+    (family,) = [chain for chain in chains_in(plan) if chain.spaces]
     return family
 
 
@@ -64,9 +64,11 @@ def test_a_space_that_runs_out_of_room_hands_its_fits_on(engine):
     study = study_of(PATH, engine=engine)
     simulator = Simulator(study)
     whole = simulator.run(0, 2)
-    chains, family = simulator.plan.chains, family_in(simulator.plan)
+    plan = plan_study(study)
+    family = family_in(plan)
+    (chains,) = [batch.chains for batch in plan.batches if family in batch.chains]
     chains[chains.index(family)] = family._replace(depth=1)
-    cramped = Simulator(study, simulator.plan)
+    cramped = Simulator(study, plan)
     assert cramped.run(0, 2).columns["iterations"].sum() > whole.columns["iterations"].sum() + 50
     assert failures(audit(cramped, study.cells, 2), study.tol) == []
 
@@ -85,12 +87,12 @@ def test_a_long_sweep_shares_and_a_pair_of_hard_cells_does_not(monkeypatch):
     design = Design(n=2000, p=1000, covariance="ar1", rho=0.5)
     assert len(family_in(plan_study(study_of(PATH, design))).cells) > len(PATH.lam) / 2
     pair = plan_study(study_of(dataclasses.replace(PATH, lam=[1e-3, 1e-2]), design))
-    assert not any(chain.spaces for chain in pair.chains)
+    assert not any(chain.spaces for chain in chains_in(pair))
 
 
 def test_a_solver_that_is_named_runs_on_every_cell():
     plan = plan_study(study_of(dataclasses.replace(PATH, solver="cg")))
-    assert not any(chain.spaces for chain in plan.chains)
+    assert not any(chain.spaces for chain in chains_in(plan))
 
 
 def risks_at_the_least_lam(estimator, design, engine):

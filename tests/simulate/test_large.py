@@ -6,10 +6,9 @@ from fastsim.designs import dense
 from fastsim.losses import Absolute, Huber, Quantile, Squared
 from fastsim.model.noise import StudentT
 from fastsim.penalties import Lasso, Ridge
-from fastsim.simulate.simulator import Simulator
-from fastsim.simulate.stage import LARGEST_ROTATION
+from fastsim.simulate.plan import LARGEST_ROTATION
 from fastsim.study import Design, Estimator, Noise, Study
-from tests.replays import audit, failures
+from tests.replays import audit, failures, unrescued
 
 AR1 = {"covariance": "ar1", "rho": 0.5}
 
@@ -22,10 +21,7 @@ def audited(design, engine, loss, penalty, lam, solver, scale=1):
         estimators={"only": Estimator(loss, penalty, lam, solver=solver)},
         engine=engine,
     )
-    simulator = Simulator(study)
-    # A rescue would hide a fault in the path under test.
-    for rungs in simulator.plan.ladders:
-        del rungs[1:]
+    simulator = unrescued(study)
     assert failures(audit(simulator, study.cells, 1), study.tol) == []
     return simulator.run(0, 1)
 

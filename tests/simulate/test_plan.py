@@ -14,12 +14,12 @@ from fastsim.simulate.simulator import Simulator
 from fastsim.solve.catalogue import largest_set
 from fastsim.status import Status
 from fastsim.study import Design, Estimator, Noise, Signal, Study
-from tests.replays import audit, failures
+from tests.replays import audit, chains_in, failures, ladders_in
 
 DESIGN = Design(n=80, p=30, covariance="ar1", rho=0.5)
 HUBER = Estimator(Huber(1.5), Ridge(), lam=0.1)
 RIDGE = Estimator(Squared(), Ridge(), lam=0.1, center="prior")
-FIELDS = ("risk", "l2_error", "noise_energy", "iterations", "status")
+FIELDS = ("risk", "l2_error", "noise_energy", "iterations", "status", "backward_error")
 
 each_engine = pytest.mark.parametrize("engine", ["dense", "lazy"])
 
@@ -45,15 +45,15 @@ def risks(study):
 
 def assert_identical(first, second):
     for field in FIELDS:
-        np.testing.assert_array_equal(getattr(first, field), getattr(second, field))
+        np.testing.assert_array_equal(first.columns[field], second.columns[field])
 
 
 def cut_short(study, steps, rescued):
     """A simulator whose first solver gets only so many iterations."""
-    simulator = Simulator(study)
-    for rungs in simulator.plan.ladders:
+    plan = plan_study(study)
+    for rungs in ladders_in(plan):
         rungs[:] = [rungs[0]._replace(step_limit=steps), *(rungs[1:] if rescued else [])]
-    return simulator
+    return Simulator(study, plan)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_the_plan_does_not_depend_on_the_replications():
 )
 def test_a_chain_over_the_scale_gives_the_risks_of_its_cells_run_alone(estimator, design, linear):
     study = study_of(estimator, design=design, scale=[0.1, 1, 3, 30], engine="dense")
-    chained = [chain for chain in plan_study(study).chains if len(chain.cells) > 1]
+    chained = [chain for chain in chains_in(plan_study(study)) if len(chain.cells) > 1]
     assert {chain.linear for chain in chained} == {linear}
     for cell, risk in zip(study.cells, risks(study), strict=True):
         alone = study_of(estimator, design=design, scale=cell.scale, engine="dense")
@@ -124,7 +124,7 @@ def test_a_chain_over_the_scale_gives_the_risks_of_its_cells_run_alone(estimator
 def test_a_path_over_lam_gives_the_risks_of_its_cells_run_alone(solver):
     path = Estimator(Huber(1.5), Lasso(), lam=[0.01, 0.03, 0.1, 10], solver=solver)
     study = study_of(path, engine="dense")
-    assert max(len(chain.cells) for chain in plan_study(study).chains) > 1
+    assert max(len(chain.cells) for chain in chains_in(plan_study(study))) > 1
     for cell, risk in zip(study.cells, risks(study), strict=True):
         alone = study_of(dataclasses.replace(path, lam=cell.lam), engine="dense")
         assert risk == pytest.approx(risks(alone)[0], rel=2 * study.tol)
@@ -137,10 +137,13 @@ def test_each_cell_of_a_swept_signal_has_its_own(key, engine):
     assert failures(audit(Simulator(study), study.cells, 1), study.tol) == []
 
 
-@each_engine
-def test_other_estimators_in_the_study_change_no_result(engine):
-    alone = risks(study_of(HUBER, engine=engine))
-    np.testing.assert_array_equal(risks(study_of(RIDGE, HUBER, engine=engine))[1:], alone)
+@pytest.mark.parametrize(("engine", "paired"), [("dense", True), ("dense", False), ("lazy", False)])
+def test_other_estimators_change_no_result_unless_they_share_a_lazy_design(engine, paired):
+    alone, beside = (
+        risks(study_of(*estimators, engine=engine, paired=paired))
+        for estimators in ([HUBER], [RIDGE, HUBER])
+    )
+    np.testing.assert_array_equal(beside[1:], alone)
 
 
 def test_a_working_set_does_not_grow_into_memory_that_another_estimator_needs():
@@ -221,7 +224,7 @@ def test_a_rescue_may_start_from_more_columns_than_a_working_set_holds():
     design = Design(n=10, p=300)
     study = study_of(lasso, design=design, scale=100, engine="lazy", record=["coefficients"])
     starts = cut_short(study, 1, rescued=False).run(0, 3).columns["coefficients"][0]
-    assert np.count_nonzero(starts, axis=1).max() > largest_set(study.cells[0].shrinkage, 10, 300)
+    assert np.count_nonzero(starts, axis=1).max() > largest_set(*study.cells[0].shrinkage, 10, 300)
     rescued = cut_short(study, 1, rescued=True)
-    assert rescued.plan.ladders[0][1].solver == "cd"
+    assert ladders_in(rescued.plan)[0][1].solver == "cd"
     assert failures(audit(rescued, study.cells, 3), study.tol) == []

@@ -3,7 +3,7 @@ import pytest
 
 import fastsim
 from fastsim import FastsimError, InputError
-from fastsim.simulate import recall
+from fastsim.simulate import replay
 from fastsim.store.reader import Store
 from tests.simulate.runs import run
 from tests.store.samples import write_store
@@ -41,6 +41,6 @@ def test_a_replay_that_misses_the_stored_risk_is_refused(plain_run, path):
 
 
 def test_a_design_beyond_memory_is_not_replayed(plain_run, monkeypatch):
-    monkeypatch.setattr(recall, "usable_memory", lambda: 10_000)
+    monkeypatch.setattr(replay, "usable_memory", lambda: 10_000)
     with pytest.raises(InputError, match="40 × 20 design needs about 16 kB"):
         fastsim.replay(plain_run, "ols", 2, {"scale": 1})

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fastsim.metrics import METRICS
 from fastsim.store.block import Block
 from fastsim.store.header import Header, StoredCell
 from fastsim.store.layout import Layout
 from fastsim.store.writer import create
+
+COLUMNS = {name: each.dtype for name, each in METRICS.items() if name != "intercept"}
 
 
 def stored_cell(estimator="ols", point=None, prediction=None, **description):
@@ -46,28 +49,29 @@ def blocks_of(layout, risk, **fields):
         "noise_energy": np.ones(risk.shape),
         "iterations": np.ones(risk.shape, np.int32),
         "status": np.zeros(risk.shape, np.uint8),
+        "backward_error": np.zeros(risk.shape),
     } | fields
-    coefficients = whole.pop("coefficients", None)
+    if "coefficients" in fields:
+        whole["coefficients"] = np.full((*risk.shape, layout.coefficient_count), np.nan)
+        for padded, fits in zip(whole["coefficients"], fields["coefficients"], strict=True):
+            padded[:, : fits.shape[1]] = fits
     for index in range(layout.blocks):
         numbers = layout.numbers_of(index)
-        yield Block(
-            start=numbers.start,
-            seconds=np.full(layout.cells, 1e-3 * len(numbers)),
-            coefficients=coefficients and [fits[numbers] for fits in coefficients],
-            **{name: values[:, numbers] for name, values in whole.items()},
-        )
+        columns = {name: values[:, numbers] for name, values in whole.items()}
+        yield Block(numbers.start, columns, np.full(layout.cells, 1e-3 * len(numbers)))
 
 
 def write_store(path, cells, risk, *, block_size=100, skip=(), study_data=None, **fields):
     """A store of `risk[cell, replication]`, without the blocks whose indices are in `skip`.
 
-    `cells` is a list of `StoredCell` or a `Header`; `fields` are other arrays of `Block`.
+    `cells` is a list of `StoredCell` or a `Header`; `fields` are other columns of a `Block`.
     """
     header = cells if isinstance(cells, Header) else header_of(cells, study_data)
     risk = np.asarray(risk, float)
     trace_length = fields["trace"].shape[2] if "trace" in fields else 0
     widest = max((fits.shape[1] for fits in fields.get("coefficients", [])), default=0)
-    layout = Layout(*risk.shape, block_size, trace_length, widest)
+    columns = COLUMNS | {name: METRICS[name].dtype for name in fields if name in METRICS}
+    layout = Layout(*risk.shape, block_size, columns, trace_length, widest)
     blocks = enumerate(blocks_of(layout, risk, **fields))
     return create(Path(path), header, layout, [block for at, block in blocks if at not in skip])
 

@@ -8,13 +8,13 @@ from fastsim.store import layout
 from fastsim.store.layout import Layout, Shard
 from fastsim.store.merge import merge_shards
 from fastsim.store.writer import create
-from tests.store.samples import blocks_of, header_of
+from tests.store.samples import COLUMNS, blocks_of, header_of
 
 
 @pytest.fixture
 def shard(tmp_path, cells, risk):
     def write(number, total=3, *, name=None, replications=250, blocks=None, **header):
-        sizes = Layout(3, replications, 30, shard=Shard(number, total))
+        sizes = Layout(3, replications, 30, COLUMNS, shard=Shard(number, total))
         path = tmp_path / (name or f"{number}.h5")
         changed = dataclasses.replace(header_of(cells), **header)
         return create(path, changed, sizes, list(blocks_of(sizes, risk))[:blocks]).path

@@ -11,7 +11,7 @@ import xarray
 from fastsim.errors import InputError
 from fastsim.store import arrays, layout
 from fastsim.store.reader import Store
-from tests.store.samples import flip_byte, stored_cell, write_store
+from tests.store.samples import COLUMNS, flip_byte, stored_cell, write_store
 
 
 @pytest.mark.parametrize("tile_bytes", [1, 700, layout.TILE_BYTES])
@@ -59,7 +59,7 @@ def test_a_store_with_no_block_reads_as_empty(tmp_path, cells, risk):
     assert not store.seconds.any()
 
 
-@pytest.mark.parametrize("field", ["risk", "l2_error", "noise_energy", "iterations", "status"])
+@pytest.mark.parametrize("field", COLUMNS)
 def test_one_flipped_bit_condemns_its_block_alone(store, risk, field):
     flip_byte(store, field, cell=2, row=199)
     store.refresh()
@@ -93,7 +93,7 @@ def test_the_documented_layout_is_enough_for_another_language(store):
 
     with h5py.File(store.path) as file:
         assert len(json.loads(file["header/cells"][0], parse_constant=refuse)) == 3
-        order = ("noise_energy", "l2_error", "iterations", "risk", "status")
+        order = file.attrs["columns"].decode().split()
         for block, (count, checksum) in enumerate(file["commits"][...].tolist()):
             start = block * file.attrs["block_size"]
             data = b"".join(file[field][:, start : start + count].tobytes() for field in order)

@@ -1,4 +1,3 @@
-import dataclasses
 import errno
 import fcntl
 import io
@@ -18,7 +17,7 @@ from fastsim.store.layout import TILE_BYTES, Layout
 from fastsim.store.reader import Store
 from fastsim.store.skeleton import _Unfailing
 from fastsim.store.writer import create, extend, writing
-from tests.store.samples import blocks_of, header_of, write_store
+from tests.store.samples import COLUMNS, blocks_of, header_of, write_store
 
 
 def fill(store, risk, indices):
@@ -120,19 +119,19 @@ def test_a_disk_that_fills_during_a_commit_loses_nothing_committed(tmp_path, cel
 
 
 def test_a_store_beyond_the_disk_is_refused_with_the_figure(tmp_path, cells):
-    with pytest.raises(FastsimError, match=r"needs 240,950\.0 TB"):
-        create(tmp_path / "s.h5", header_of(cells), Layout(3, 10**13, 10**9, 1000))
+    with pytest.raises(FastsimError, match=r"needs 241,190\.0 TB"):
+        create(tmp_path / "s.h5", header_of(cells), Layout(3, 10**13, 10**9, COLUMNS, 1000))
     assert not list(tmp_path.iterdir())
 
 
 def test_memory_stays_within_a_few_tiles(tmp_path, cells):
-    layout = Layout(3, 600_000, 5000)
+    layout = Layout(3, 600_000, 5000, COLUMNS)
     block = next(blocks_of(layout, np.ones((3, 5000))))
     tracemalloc.start()
     store = create(tmp_path / "s.h5", header_of(cells), layout)
     with writing(store) as writer:
         for start in range(0, layout.rows, 5000):
-            writer.add(dataclasses.replace(block, start=start))
+            writer.add(block._replace(start=start))
             writer.commit_if_due()
     completed = extend(store, 600_001).completed
     peak = tracemalloc.get_traced_memory()[1]

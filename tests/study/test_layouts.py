@@ -51,6 +51,7 @@ def test_text_is_read_under_any_name(read, name):
 @pytest.mark.parametrize(
     "contents",
     [gzip.compress(PLAIN.encode()), MATRIX.tobytes(), b"PK\3\4\0\0", PLAIN.encode("utf-16-le")],
+    ids=["gzip", "raw numbers", "zip", "utf-16"],
 )
 def test_a_file_that_is_not_text_is_called_so(read, contents):
     with pytest.raises(InputError, match=r"binary or compressed.*not UTF-8"):

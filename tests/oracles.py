@@ -224,7 +224,10 @@ class Multipliers:
         hessian = rows.T @ rows + self.regulariser.envelope_hessian(z, self.norm_step)
         diagonal = np.diag(hessian) + self.column_power * self.slope_unit / self.unit + 1e-200
         hessian += np.diag(self.regulariser.ridge + self.certified / 10 * diagonal)
-        return -solve_definite(hessian, gradient)
+        try:
+            return -solve_definite(hessian, gradient)
+        except linalg.LinAlgError:  # Rounding can leave a group's radial curvature below zero.
+            return -solve_definite(hessian + 1e-9 * np.diag(diagonal), gradient)
 
     def advance(self, direction):
         """Move to the least point along the direction; False if rounding hides any descent."""

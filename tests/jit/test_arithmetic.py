@@ -63,7 +63,7 @@ def test_recursions_match_scipys_filter_and_stay_within_their_vector(size, pole)
 
 @compiled
 def listed_products(table, listed, x, weights, dots, total):
-    rows.listed_dots(table, listed, x, dots)
+    rows.row_dots(table[: listed.size], x, dots)
     rows.add_listed(table, listed, weights, total)
 
 
@@ -95,7 +95,7 @@ def test_products_with_listed_rows(storage, count, width):
     dots, total = with_spare_room(np.zeros(count)), start.copy()
     listed_products(table, listed, x, with_spare_room(weights), dots, total)
     chosen, slack = table[listed].astype(float), 30_000 * 1e-6 * np.sqrt(width)
-    assert dots[:count] == pytest.approx(chosen @ x, abs=slack)
+    assert dots[:count] == pytest.approx(table[:count].astype(float) @ x, abs=slack)
     assert total == pytest.approx(start + weights @ chosen, abs=slack)
 
 

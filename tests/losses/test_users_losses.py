@@ -10,7 +10,7 @@ from fastsim.losses import Huber, Squared, base
 from fastsim.losses.checks import check_loss
 from fastsim.losses.compiled import compile_loss, vectorised
 from fastsim.penalties import Shrinkage
-from fastsim.solve.catalogue import is_linear_system
+from fastsim.solve.profile import Difficulty, Profile
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +65,8 @@ def test_a_subclass_with_its_own_score_takes_none_of_its_parents_shortcuts():
     loss = Clipped(1.5)
     check_loss(loss)
     assert (loss.prox(10.0, 2.0), loss.curvature(10.0)) == pytest.approx((7, 0))
-    assert not is_linear_system(loss, Shrinkage(0.0, 0.1))
+    ridge = Profile(40, 20, Squared(), Shrinkage(0.0, 0.1), False, 1e-5, Difficulty(0.5, 1, 1))
+    assert ridge.is_linear_system and not ridge._replace(loss=loss).is_linear_system
 
 
 @pytest.mark.parametrize("k", [math.nan, math.inf, "1", True, None, 0])

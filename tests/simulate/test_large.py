@@ -4,6 +4,7 @@ import pytest
 
 from fastsim.designs import dense
 from fastsim.losses import Absolute, Huber, Quantile, Squared
+from fastsim.model.entries import ENTRIES
 from fastsim.model.noise import StudentT
 from fastsim.penalties import Lasso, Ridge
 from fastsim.simulate.plan import LARGEST_ROTATION
@@ -45,8 +46,8 @@ def audited(design, engine, loss, penalty, lam, solver, scale=1):
 )
 def test_message_passing_by_panels(loss, penalty, lam, scale, entries, storage, n):
     p = 301
-    assert dense.storage_of(n, p, entries) is storage
-    assert n % dense.dense_draw(n, p, entries, None).panel > 0
+    layout = dense.dense_layout(n, p, ENTRIES[entries])
+    assert layout.storage is storage and n % layout.panel > 0
     design = Design(n=n, p=p, entries=entries, **AR1)
     audited(design, "dense", loss, penalty, lam, "amp", scale)
 

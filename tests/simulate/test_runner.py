@@ -70,6 +70,10 @@ def test_the_store_holds_the_whole_study(tmp_path, path):
     assert (store.seconds > 0).all()
 
 
+def test_a_risk_is_written_after_the_numbers_that_go_with_it(plain_run):
+    assert list(Store(plain_run).layout.fields)[-2:] == ["risk", "status"]
+
+
 def test_extension_computes_only_what_is_new(small_study, plain_run, path, watch):
     run(small_study, path, replications=100)
     watch((starts := []).append)

@@ -11,7 +11,11 @@ from fastsim.store.header import Header, StoredCell
 from fastsim.store.layout import Layout
 from fastsim.store.writer import create
 
-COLUMNS = {name: each.dtype for name, each in METRICS.items() if name != "intercept"}
+# In the order in which a run writes them.
+COLUMNS = {
+    name: METRICS[name].dtype
+    for name in ("l2_error", "noise_energy", "iterations", "backward_error", "risk", "status")
+}
 
 
 def stored_cell(estimator="ols", point=None, prediction=None, **description):
@@ -70,7 +74,9 @@ def write_store(path, cells, risk, *, block_size=100, skip=(), study_data=None, 
     risk = np.asarray(risk, float)
     trace_length = fields["trace"].shape[2] if "trace" in fields else 0
     widest = max((fits.shape[1] for fits in fields.get("coefficients", [])), default=0)
-    columns = COLUMNS | {name: METRICS[name].dtype for name in fields if name in METRICS}
+    columns = {
+        name: METRICS[name].dtype for name in fields if name in METRICS.keys() - COLUMNS
+    } | COLUMNS
     layout = Layout(*risk.shape, block_size, columns, trace_length, widest)
     blocks = enumerate(blocks_of(layout, risk, **fields))
     return create(Path(path), header, layout, [block for at, block in blocks if at not in skip])

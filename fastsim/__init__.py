@@ -15,19 +15,35 @@ if TYPE_CHECKING:
     from fastsim.errors import ConvergenceWarning, FastsimError, InputError
     from fastsim.fitting.fit import fit
     from fastsim.losses import Absolute, Huber, LogCosh, Loss, Power, Quantile, Squared
-    from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
-    from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
-    from fastsim.study import Design, Estimator, Noise, Signal, Study
+    from fastsim.model.noise import (
+        Contaminated,
+        Gaussian,
+        Laplace,
+        LogNormal,
+        Pareto,
+        Stable,
+        StudentT,
+    )
+    from fastsim.penalties import MCP, SCAD, ConcavePenalty, ElasticNet, GroupLasso, Lasso, Ridge
+    from fastsim.study import Data, Design, Estimator, Noise, Procedure, Sample, Signal, Study
 
 _PUBLIC = {
     "analysis.results": ("Results",),
     "api": ("dry_run", "info", "load", "merge", "predict", "replay", "run", "tune"),
     "errors": ("ConvergenceWarning", "FastsimError", "InputError"),
     "losses": ("Absolute", "Huber", "LogCosh", "Loss", "Power", "Quantile", "Squared"),
-    "model.noise": ("Contaminated", "Gaussian", "Laplace", "Pareto", "Stable", "StudentT"),
-    "penalties": ("ElasticNet", "GroupLasso", "Lasso", "Ridge"),
+    "model.noise": (
+        "Contaminated",
+        "Gaussian",
+        "Laplace",
+        "LogNormal",
+        "Pareto",
+        "Stable",
+        "StudentT",
+    ),
+    "penalties": ("MCP", "SCAD", "ConcavePenalty", "ElasticNet", "GroupLasso", "Lasso", "Ridge"),
     "fitting.fit": ("fit",),
-    "study": ("Design", "Estimator", "Noise", "Signal", "Study"),
+    "study": ("Data", "Design", "Estimator", "Noise", "Procedure", "Sample", "Signal", "Study"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 

@@ -52,7 +52,7 @@ def run(
 
     if executor is not None and scheduler is not None:
         raise InputError("give an executor or a scheduler, not both")
-    job = _job(study, replications, threads, target_mcse, shard)
+    job = _job(study, replications, threads, target_mcse, shard, progress)
     elsewhere = scheduler if executor is None else executor
     return Results(run_job(job, _path("path", path), elsewhere, Progress(progress)))
 
@@ -149,11 +149,14 @@ def _job(
     threads: int | None,
     target_mcse: float | None,
     shard: str | tuple[int, int] | None,
+    progress: bool = True,
 ) -> "Job":
     from fastsim.simulate.job import Job
+    from fastsim.simulate.progress import Progress
     from fastsim.store.layout import Shard
+    from fastsim.theory.choice import with_choices
 
-    study = _study(study)
+    study = with_choices(_study(study), Progress(progress).theory)
     if replications is not None:
         study = study.with_replications(replications)
     return Job(study, threads, target_mcse, Shard.parse(shard))

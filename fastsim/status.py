@@ -10,6 +10,7 @@ class Status(IntEnum):
     STEP_LIMIT = 1
     STALLED = 2
     NON_FINITE = 3
+    FAILED = 4  # A user's estimator raised, or returned something other than coefficients.
 
     @property
     def label(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastsim.analysis.tables import Row, display
 from fastsim.store.reader import Store
-from fastsim.study.identity import LOSS_FINGERPRINT
+from fastsim.study.identity import FINGERPRINT
 
 Settings = Mapping[str, Any]
 
@@ -99,11 +99,11 @@ def describe_model(study: Settings) -> dict[str, str]:
 
 def describe_estimator(table: Settings) -> str:
     """One estimator of `Study.to_data()`, in a sentence or two."""
-    own = "The user's own " if LOSS_FINGERPRINT in table else ""
+    own = "The user's own " if "loss" + FINGERPRINT in table else ""
     loss = f"{own}{_name(table['loss'])} loss"
     penalty = "no" if table.get("penalty", "none") == "none" else _name(table["penalty"])
     centre = " centred at the prior β₀" if table["center"] == "prior" else ""
-    worded = ("loss", "penalty", "center", "solver", "intercept", LOSS_FINGERPRINT)
+    worded = ("loss", "penalty", "center", "solver", "intercept", "loss" + FINGERPRINT)
     settings = _settings(table, *worded)
     intercept = " It also fits an unpenalised intercept." if table.get("intercept") else ""
     solver = "" if table["solver"] == "auto" else f" Solver: {_values(table['solver'])}."

@@ -17,7 +17,14 @@ class Form(NamedTuple):
     covariance: Covariance
     entries: Entries
     entries_df: float | None
+    rows_df: float | None
     precision: str = "float32"
     capacity: int = 0
     rotated: bool = False
     triangular: bool = False
+
+    @property
+    def purpose(self) -> tuple[object, ...]:
+        """What names its random stream. Neighbours on a grid get the same normals."""
+        engine = "lazy" if self.capacity else "dense"
+        return engine, self.entries.name, self.entries_df, self.n, self.covariance.p

@@ -4,18 +4,20 @@ import dataclasses
 import math
 from functools import lru_cache
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
 from fastsim.fitting.arrays import Objective
-from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss, Squared
 from fastsim.losses.checks import check_loss
-from fastsim.penalties import Penalty, Shrinkage, shrinkage_of
-
-_FLOAT = np.dtype(float)
+from fastsim.model.arrays import as_vector, require_finite
+from fastsim.penalties import Penalty, Shrinkage, check_penalty, shrinkage_of
+from fastsim.study import Estimator
+from fastsim.study.requirements import check_rows
+from fastsim.study.values import points_of, swept
 
 
 @lru_cache(maxsize=256, typed=True)
@@ -28,6 +30,30 @@ def checked_objective(
     if not isinstance(intercept, bool | np.bool_):
         raise InputError(f"intercept = {intercept!r} is not allowed; it must be True or False")
     return Objective(loss, _checked_shrinkage(penalty, lam), bool(intercept))
+
+
+def checked_method(
+    loss: Loss | None,
+    penalty: Penalty | None,
+    lam: Any,
+    solver: str,
+    intercept: bool,
+    rule: dict[str, Any],
+    shape: tuple[int, ...],
+) -> Estimator:
+    """The estimator that the arguments describe, where that is more than one convex fit."""
+    method = Estimator(loss or Squared(), penalty, lam, solver=solver, intercept=intercept, **rule)
+    if method.select in ("oracle", "theory"):
+        raise InputError(
+            f'select = "{method.select}" needs the true model, which only a study has; use "cv" '
+            'or "loo"'
+        )
+    if not method.select and (grids := swept(method.settings())):
+        raise InputError(f'{min(grids)} lists several values; give one, or add select="cv"')
+    least = 1.0 if method.finds_lams else min(points_of(method.lam or 0.0))
+    for _, each_loss, each_penalty in method.families():
+        check_rows(each_loss, shrinkage_of(each_penalty, least), method, *shape)
+    return method
 
 
 def with_weights(
@@ -76,41 +102,9 @@ def _checked_shrinkage(penalty: Penalty | None, lam: float | None) -> Shrinkage:
         )
     for name, value in {"lam": lam, **penalty.parameters}.items():
         if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+            hint = ', or a list with select="cv"' * bool(np.ndim(value))
             raise InputError(
-                f"{name} = {value!r} is not allowed; it must be a finite number from 0"
+                f"{name} = {value!r} is not allowed; it must be a finite number from 0{hint}"
             )
-    penalty.check()
+    check_penalty(penalty)
     return shrinkage_of(penalty, lam or 0.0)
-
-
-def as_numbers(name: str, values: ArrayLike) -> Table:
-    if type(values) is np.ndarray and values.dtype is _FLOAT:
-        return values
-    if np.ma.is_masked(values):
-        raise InputError(f"{name} has masked entries; drop or fill them first")
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"its type is {array.dtype}")
-        return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a dense array of real numbers: {error}") from error
-
-
-def as_vector(name: str, values: ArrayLike, size: int, each: str) -> Vector:
-    array = as_numbers(name, values)
-    if array.shape != (size,) and array.shape != (size, 1):
-        raise InputError(
-            f"{name} has shape {array.shape}; it must have {size} values, one for each {each} of X"
-        )
-    return array.flatten()
-
-
-def require_finite(name: str, array: Table | None) -> None:
-    """Solvers stop at once on NaN or infinity, so only a failed fit is searched for them."""
-    if array is None:
-        return
-    finite = np.isfinite(array)
-    if not finite.all():
-        place = tuple(np.argwhere(~finite)[0].tolist())
-        raise InputError(f"{name}{list(place)} is {array[place]}; NaN and infinity are not allowed")

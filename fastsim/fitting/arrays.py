@@ -8,10 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsim.designs.given import explicit, given_design
-from fastsim.jit.compiler import helper, kernel
+from fastsim.jit.compiler import helper, inlined, kernel
 from fastsim.jit.matrices import MatrixView, as_matrix, column_squares
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, assign, count_above, fill, record_dtype, sum_of
+from fastsim.jit.vectors import (
+    LANES,
+    Table,
+    Vector,
+    assign,
+    count_above,
+    fill,
+    record_dtype,
+    sum_of,
+)
 from fastsim.losses import Loss
 from fastsim.losses.compiled import CompiledLoss, apply, compile_loss
 from fastsim.losses.loops import Loop
@@ -20,15 +29,16 @@ from fastsim.penalties.compiled import CompiledPenalty, penalty_value
 from fastsim.solve.driver import RUNG, UNEQUIPPED, begin, call_driver, drive, rung_table
 from fastsim.solve.policy import Rung, choose_solver, ladder, require_able
 from fastsim.solve.problem import Goal, Problem
-from fastsim.solve.profile import Access, Difficulty, Profile
-from fastsim.solve.workspace import lay_out, workspace_size
+from fastsim.solve.profile import Access, given_profile
+from fastsim.solve.workspace import Workspace, lay_out, workspace_size
 from fastsim.status import Status
 
 _NONE = np.empty(0)
 _NO_MASK = np.empty(0, bool)
 _RUNG_BYTES = RUNG.itemsize
-# The status, the last rung, the iterations, the objective, the backward error, and if it has scores.
-Found = tuple[int, int, int, float, float, bool]
+OUTCOME = record_dtype(
+    status=int, rung=int, iterations=int, objective=float, backward_error=float, has_scores=bool
+)
 
 
 class Accuracy(NamedTuple):
@@ -74,7 +84,7 @@ class Solution(NamedTuple):
 NO_START = Solution(_NONE, Status.STEP_LIMIT.value, 0, math.nan, math.nan, "none", _NONE)
 
 # Numba reads one plain array many times faster than it does a tuple or an array of records.
-_SETTINGS = record_dtype(
+SETTINGS = record_dtype(
     driver=int,
     products=int,
     memory=int,
@@ -117,7 +127,7 @@ def solve_arrays(
     key, (data, flipped) = (X.shape, solver, accuracy, gives_way), as_matrix(X)
     weights = _NONE if objective.weights is None else objective.weights
     claimed = start.status == Status.CONVERGED.value
-    set_up = objective.set_ups.get(key) or _set_up(objective, key, int(not claimed))
+    set_up = set_up_for(objective, key, int(not claimed))
     coef, scores = np.empty(X.shape[1]), np.empty(len(y))
     given = weights, kept, start.coef, start.scores, start.squares
     while True:
@@ -125,18 +135,20 @@ def solve_arrays(
         status, level, steps, value, error, has_scores = found
         if status != UNEQUIPPED:
             break
-        set_up = _set_up(objective, key, set_up.equipped + 1)
+        set_up = set_up_for(objective, key, set_up.equipped + 1)
     solver = set_up.rungs[level].solver if steps else start.solver
     steps += start.iterations
     return Solution(coef, status, steps, value, error, solver, scores if has_scores else _NONE)
 
 
-def _set_up(objective: Objective, key: Any, equipped: int) -> _SetUp:
-    """Compiles the solvers of the first so many rungs."""
+def set_up_for(objective: Objective, key: Any, equipped: int) -> _SetUp:
+    """Compiles the solvers of at least the first so many rungs."""
+    if (known := objective.set_ups.get(key)) and known.equipped >= equipped:
+        return known
     (n, p), solver, accuracy, gives_way = key
     loss, (l1, l2, group_size) = compile_loss(objective.loss), objective.shrinkage
     slopes = p - objective.intercept
-    kind = Shrinkage(float(l1 > 0), float(l2 > 0), min(group_size, slopes))
+    kind = Shrinkage(float(l1 > 0), float(l2 > 0), min(group_size, slopes or 1))
     rungs = _ladder(n, p, objective.loss, kind, objective.intercept, solver, accuracy, gives_way)
     distance = accuracy.tol
     if loss.quadratic and not kind.selects and rungs[0].solver == "irls":
@@ -147,7 +159,7 @@ def _set_up(objective: Objective, key: Any, equipped: int) -> _SetUp:
         max(rung.method.memory for rung in rungs[: equipped or 1]),
     )
     model = loss.routine, loss.kinked, loss.quadratic, l1, l2, kind.group_size, slopes
-    settings = np.array([(*routines, *model, accuracy.tol, distance, accuracy.gap)], _SETTINGS)
+    settings = np.array([(*routines, *model, accuracy.tol, distance, accuracy.gap)], SETTINGS)
     table = rung_table(rungs, equipped, len(rungs))
     if len(objective.set_ups) > 256:
         objective.set_ups.clear()
@@ -167,9 +179,10 @@ def _ladder(
     accuracy: Accuracy,
     gives_way: bool,
 ) -> list[Rung]:
-    """Nothing is known of the data, so the fit is taken to be of ordinary difficulty."""
-    usual = Difficulty(0.6, 0.8, min(0.2 * n / p, 1.0) if kind.selects else 1.0)
-    fit, access = Profile(n, p, loss, kind, intercept, accuracy.tol, usual), Access("given")
+    fit, access = (
+        given_profile(n, p - intercept, loss, kind, intercept, accuracy.tol),
+        Access("given"),
+    )
     require_able(fit, access.engine, solver)
     first = choose_solver(fit, access, solver) or "irls"
     *rungs, last = ladder(fit, access, first, named=solver != "auto")
@@ -187,24 +200,51 @@ def _solve(
     given: tuple[Vector, ...],
     claimed: bool,
     out: tuple[Vector, Vector],
-) -> Found:
-    """Fill in the fit and its scores. Each of the arrays `given` may be empty, for none."""
-    set_up, n, p = view(settings, 1, _SETTINGS)[0], y.size, out[0].size
-    numbers = np.empty(3 * p + n // 8 + 2 + workspace_size(n, p, set_up.memory))
-    table, matrix = view(rungs, 8 * rungs.size // _RUNG_BYTES, RUNG), MatrixView(data, flipped)
-    return _solve_in(numbers, (set_up, table, parameters), matrix, y, given, claimed, out)
+) -> tuple[Any, ...]:
+    """Fill in the fit and its scores, and return its `OUTCOME`."""
+    set_up = view(settings, 1, SETTINGS)[0]
+    numbers = np.empty(LANES + memory_size(set_up, y.size, out[0].size))
+    plan, matrix = (set_up, rungs, parameters), MatrixView(data, flipped)
+    return _solve_in(numbers, plan, matrix, y, given, claimed, out)
 
 
 @helper
 def _solve_in(
     numbers: Vector, plan: Any, matrix: MatrixView, y: Vector, given: Any, claimed: bool, out: Any
-) -> Found:
-    (set_up, rungs, parameters), (found, duals) = plan, out
-    weights, kept, coef, scores, squares = given
-    n, p = y.size, found.size
+) -> tuple[Any, ...]:
+    (coef, scores), found = out, view(numbers, 1, OUTCOME)[0]
+    problem, ladder, work, finite = posed(numbers[LANES:], plan, matrix, y, given)
+    if not finite:
+        fill(coef, math.nan)
+        return Status.NON_FINITE.value, 0, 0, math.nan, math.nan, False
+    begin(problem, work)
+    work.progress.has_scores = given[3].size > 0
+    status = call_driver(plan[0].driver, (problem, ladder, work, claimed))
+    assign(coef, 1.0, work.coef)
+    assign(scores[: y.size * work.progress.has_scores], 1.0, work.scores)
+    outcome_of(problem, work, status, found)
+    measured = found.objective, found.backward_error, found.has_scores
+    return (found.status, found.rung, found.iterations) + measured  # noqa: RUF005
+
+
+@helper
+def memory_size(set_up: Any, n: int, p: int) -> int:
+    """The numbers that `posed` needs."""
+    return 3 * p + n // 8 + 2 + workspace_size(n, p, set_up.memory)
+
+
+@inlined
+def posed(numbers: Vector, plan: Any, matrix: MatrixView, y: Vector, given: Any) -> Any:
+    """The problem, its ladder, a workspace that holds the start, and whether the data are finite.
+
+    Each of the arrays `given` may be empty, for none.
+    """
+    (set_up, rungs, parameters), (weights, kept, coef, scores, squares) = plan, given
+    n, p = y.size, matrix.data.size // y.size
     truth, variances, usual = numbers[:p], numbers[p : 2 * p], numbers[2 * p : 3 * p]
     cancelled, every_row = numbers[3 * p : 3 * p + 1], view(numbers[3 * p + 1 :], n, np.bool_)
-    work = lay_out(numbers[3 * p + n // 8 + 2 :], n, p, truth[:0], truth[:0], cancelled)
+    no_trace = view(truth, (2, 0), np.float64)
+    work = lay_out(numbers[3 * p + n // 8 + 2 :], n, p, truth[:0], no_trace, cancelled)
     fill(numbers[: 3 * p + 1], 0.0)
     fill(usual[: set_up.slopes if set_up.l1 + set_up.l2 > 0 else p], 1.0)
     fill(every_row, True)
@@ -212,11 +252,12 @@ def _solve_in(
         assign(variances, 1.0, squares)
     else:
         column_squares(matrix, variances)
-    if not math.isfinite(sum_of(variances)) or count_above(y, -1.0) - count_above(y, 1e308) < n:
-        fill(found, math.nan)
-        return Status.NON_FINITE.value, 0, 0, math.nan, math.nan, False
+    finite = math.isfinite(sum_of(variances)) and count_above(y, -1.0) - count_above(y, 1e308) == n
     for j in range(p):
         variances[j] = variances[j] / n or 1.0
+    for vector in (work.coef, work.error):
+        assign(vector, 1.0, coef if coef.size else truth)
+    assign(work.scores[: scores.size], 1.0, scores)
 
     kept, weights = kept if kept.size else every_row, weights if weights.size else usual
     problem = Problem(
@@ -229,22 +270,14 @@ def _solve_in(
         count_above(view(kept, n, np.uint8), 0.0),
         Goal(set_up.tol, False, set_up.distance, set_up.gap, 0, False),
     )
-    begin(problem, work)
-    for vector in (work.coef, work.error):
-        assign(vector, 1.0, coef if coef.size else truth)
-    assign(work.scores[: scores.size], 1.0, scores)
-    progress = work.progress
-    progress.has_scores = scores.size > 0
-    status = call_driver(set_up.driver, (problem, rungs, work, claimed))
-    assign(found, 1.0, work.coef)
-    assign(duals[: n * progress.has_scores], 1.0, work.scores)
-    total = apply(problem.loss, Loop.VALUE, kept, work.residual, 0.0, work.scores, work.scores)[0]
-    value = total / problem.n_kept + penalty_value(problem.penalty, work.coef)
-    return (
-        status,
-        progress.rung,
-        progress.iterations,
-        value,
-        progress.backward_error,
-        progress.has_scores,
-    )
+    return problem, view(rungs, 8 * rungs.size // _RUNG_BYTES, RUNG), work, finite
+
+
+@helper
+def outcome_of(problem: Problem, work: Workspace, status: int, out: Any) -> None:
+    """Fill an `OUTCOME` for the fit that the driver has just left."""
+    progress, spare = work.progress, work.turned
+    total = apply(problem.loss, Loop.VALUE, problem.kept, work.residual, 0.0, spare, spare)[0]
+    out.objective = total / problem.n_kept + penalty_value(problem.penalty, work.coef)
+    out.status, out.rung, out.iterations = status, progress.rung, progress.iterations
+    out.backward_error, out.has_scores = progress.backward_error, progress.has_scores

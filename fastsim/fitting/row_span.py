@@ -1,9 +1,11 @@
 """With ridge or no penalty the fit is Xᵀα, so a wide X is needed only through XXᵀ."""
 
+import math
+
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from fastsim.fitting.arrays import FULL, NO_START, Objective, Solution, solve_arrays
+from fastsim.fitting.arrays import FULL, Objective, Solution, solve_arrays
 from fastsim.fitting.moments import factorise_gram
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses import Loss
@@ -55,7 +57,6 @@ def by_single_precision(X: Table, y: Vector, objective: Objective) -> Solution |
         if done and (np.linalg.norm(defect) / size) ** (1 + 1 / done) < 1e-12:
             coef[-1] = mean if objective.intercept else coef[-1]
             squares = np.einsum("ij,ij->j", single, single).astype(float)
-            solved = {"status": 0, "iterations": 1, "solver": "irls", "squares": squares}
-            return NO_START._replace(coef=coef, scores=ridge * dual, **solved)  # type: ignore[arg-type]
+            return Solution(coef, 0, 1, math.nan, math.nan, "irls", ridge * dual, squares)
         defect = y - X @ coef - ridge * dual
     return None

@@ -8,6 +8,11 @@ from numbers import Real
 from fastsim.errors import InputError
 from fastsim.losses.base import Loss
 
+NON_CONVEX = (
+    "non-convex. A built-in estimator's loss must be convex; fit this one in a function of your "
+    "own, as a fastsim.Procedure"
+)
+
 _SIZES = [1.3**power for power in range(-26, 53)]
 _PROBES = [-size for size in reversed(_SIZES)] + _SIZES
 
@@ -37,13 +42,15 @@ def _check_mathematics(loss: Loss) -> None:
 
 
 def _flaw(loss: Loss) -> str:
+    for low, high in itertools.pairwise(_PROBES):
+        least, most = loss.score(low), loss.score(high)
+        if least > most + 1e-9 * (abs(least) + abs(most)):
+            return f"its score falls between {low:.3g} and {high:.3g}, so it is {NON_CONVEX}"
     if not (loss.score(-1e-300) <= 0 <= loss.score(1e-300) and loss.score(-1e30) < 0):
         return "it must be least at zero, with a score that has the residual's sign"
     for low, high in itertools.pairwise(_PROBES):
         least, most = loss.score(low), loss.score(high)
         slack = 1e-9 * (abs(least) + abs(most))
-        if not least <= most + slack:
-            return f"it must be convex, but its score falls between {low:.3g} and {high:.3g}"
         ends = loss.value(low), loss.value(high)
         slack += 1e-12 * (1 + abs(ends[0]) + abs(ends[1])) / (high - low)
         if not least - slack <= (ends[1] - ends[0]) / (high - low) <= most + slack:

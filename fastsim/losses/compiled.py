@@ -9,6 +9,7 @@ from numba.core import errors
 from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
+from fastsim.jit.binding import formula_type
 from fastsim.jit.compiler import (
     VECTOR,
     Interface,
@@ -19,8 +20,8 @@ from fastsim.jit.compiler import (
 )
 from fastsim.jit.system import view
 from fastsim.jit.vectors import Vector
+from fastsim.losses import compiled_functions  # noqa: F401  (it registers them with Numba)
 from fastsim.losses.base import Loss
-from fastsim.losses.binding import loss_type
 from fastsim.losses.loops import Loop, Sums, run_loop
 
 MASK = types.boolean[::1]
@@ -44,7 +45,7 @@ COMPILED_LOSS = record_type(CompiledLoss, parameters=VECTOR)
 
 @functools.cache
 def _routine(loss_class: type[Loss]) -> Routine:
-    signature = _LOOP.signature.return_type(loss_type(loss_class), *_ARGUMENTS)
+    signature = _LOOP.signature.return_type(formula_type(loss_class), *_ARGUMENTS)
     return Routine(run_loop, signature, loss_class.name if loss_class.is_built_in() else None)
 
 

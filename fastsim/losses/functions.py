@@ -1,6 +1,7 @@
 """Functions that the built-in losses call for every residual.
 
-Compiled code gets the polynomial forms in `binding`, which vectorise where the C library's do not.
+Compiled code gets the polynomial forms in `compiled_functions`, which vectorise where the C
+library's do not.
 """
 
 import math

@@ -1,5 +1,12 @@
 """What is recorded of each fit. The kernel, the store and the exports all follow `METRICS`."""
 
-from fastsim.metrics.declarations import METRICS, Metric, Solved, metrics_of
+from fastsim.metrics.declarations import (
+    BY_COORDINATE,
+    METRICS,
+    Metric,
+    Solved,
+    metrics_of,
+    wanted_metrics,
+)
 
-__all__ = ["METRICS", "Metric", "Solved", "metrics_of"]
+__all__ = ["BY_COORDINATE", "METRICS", "Metric", "Solved", "metrics_of", "wanted_metrics"]

@@ -1,11 +1,14 @@
 """Each metric is one function of a solved fit, in the plain Python that Numba compiles."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Solved(NamedTuple):
-    """A finished fit. Its vectors are of the slopes, and may be in Σ's eigenbasis.
+    """A finished fit. Its vectors are of the slopes, and its `intercept` is NaN if it has none.
 
     `coef` and `truth` are measured from the penalty's centre, and `error` is their difference.
     """
@@ -25,24 +28,31 @@ Measure = Callable[[Solved], float]
 
 
 class Metric(NamedTuple):
-    """A column of the results. A study stores it if it `applies` to any of its cells."""
+    """A column of the results. A study stores it if it `applies` to any of its cells.
+
+    Only one that goes `by_coordinate` is sure not to be given vectors in Σ's eigenbasis, and it
+    may read nothing but those vectors.
+    """
 
     name: str
     measure: Measure
     dtype: str
     applies: Callable[[Any], bool]
+    by_coordinate: bool
 
 
 METRICS: dict[str, Metric] = {}
 
 
 def metric(
-    dtype: str = "<f8", applies: Callable[[Any], bool] = lambda cell: True
+    dtype: str = "<f8",
+    applies: Callable[[Any], bool] = lambda cell: True,
+    by_coordinate: bool = False,
 ) -> Callable[[Measure], Measure]:
-    """Declare a metric. Its function may not allocate, and is NaN in cells that it does not fit."""
+    """Declare a metric. Its function may not allocate."""
 
     def declare(measure: Measure) -> Measure:
-        METRICS[measure.__name__] = Metric(measure.__name__, measure, dtype, applies)
+        METRICS[measure.__name__] = Metric(measure.__name__, measure, dtype, applies, by_coordinate)
         return measure
 
     return declare
@@ -51,6 +61,12 @@ def metric(
 def metrics_of(cells: Sequence[Any]) -> list[Metric]:
     """The metrics that a study of these cells stores."""
     return [each for each in METRICS.values() if any(map(each.applies, cells))]
+
+
+def wanted_metrics(cells: Sequence[Any]) -> Any:
+    """Whether a study of these cells stores each of `METRICS`, as an array."""
+    stored = metrics_of(cells)
+    return np.array([each in stored for each in METRICS.values()])
 
 
 @metric()
@@ -96,3 +112,42 @@ def backward_error(fit: Solved) -> float:
 def intercept(fit: Solved) -> float:
     """The fitted intercept."""
     return fit.intercept
+
+
+@metric()
+def l2_norm(fit: Solved) -> float:
+    """‖e‖."""
+    total = 0.0
+    for j in range(fit.error.size):
+        total += fit.error[j] * fit.error[j]
+    return math.sqrt(total)
+
+
+@metric(by_coordinate=True)
+def l1_error(fit: Solved) -> float:
+    """‖e‖₁."""
+    total = 0.0
+    for j in range(fit.error.size):
+        total += abs(fit.error[j])
+    return total
+
+
+@metric(applies=lambda cell: cell.selects, by_coordinate=True)
+def true_positives(fit: Solved) -> float:
+    """The coefficients that differ from the centre where β* does."""
+    count = 0
+    for j in range(fit.coef.size):
+        count += (fit.coef[j] != 0) & (fit.truth[j] != 0)
+    return count
+
+
+@metric(applies=lambda cell: cell.selects, by_coordinate=True)
+def false_positives(fit: Solved) -> float:
+    """The coefficients that differ from the centre where β* does not."""
+    count = 0
+    for j in range(fit.coef.size):
+        count += (fit.coef[j] != 0) & (fit.truth[j] == 0)
+    return count
+
+
+BY_COORDINATE = np.array([each.by_coordinate for each in METRICS.values()])

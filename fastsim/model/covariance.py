@@ -195,6 +195,43 @@ class AR1(Covariance):
         return (1 - r) * (1 + r) / ((1 - r) ** 2 + 4 * r * np.sin(theta / 2) ** 2)
 
 
+class Equicorrelated(Covariance):
+    """Unit variances and one correlation `rho`: a multiple of I, plus a spike along (1, …, 1).
+
+    The eigenvectors are the reflection that swaps the first axis with the spike's direction.
+    """
+
+    def __init__(self, p: int, rho: float) -> None:
+        self.p = int(p)
+        self.rho = float(rho)
+        self.key = f"Equicorrelated({self.p}, {self.rho!r})"
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        values = np.full(self.p, 1 - self.rho)
+        values[0] += self.rho * self.p
+        return read_only(values)
+
+    @cached_property
+    def eigenvectors(self) -> Array:
+        return read_only(self.to_eigenbasis(np.eye(self.p)))
+
+    @property
+    def diagonal(self) -> Array:
+        return np.ones(self.p)
+
+    def matrix(self) -> Array:
+        return np.full((self.p, self.p), self.rho) + (1 - self.rho) * np.eye(self.p)
+
+    def multiply(self, x: Array) -> Array:
+        return (1 - self.rho) * x + self.rho * np.sum(x, axis=-1, keepdims=True)
+
+    def to_eigenbasis(self, x: Array) -> Array:
+        normal = np.full(self.p, self.p**-0.5)
+        normal[0] += 1
+        return np.sum(x * normal, axis=-1, keepdims=True) / normal[0] * normal - x
+
+
 class Matrix(Covariance):
     """Any symmetric matrix that is positive semi-definite to within its rounding.
 

@@ -1,4 +1,4 @@
-"""The laws of the unscaled noise w, all symmetric about zero."""
+"""The laws of the unscaled noise w."""
 
 import functools
 import math
@@ -19,7 +19,7 @@ SMALLEST_TAIL_INDEX = 0.5
 
 @dataclass(frozen=True)
 class NoiseLaw:
-    """A symmetric law for the noise, before it is winsorised and scaled."""
+    """A law for the noise, before it is winsorised and scaled."""
 
     name: ClassVar[str]
 
@@ -27,6 +27,16 @@ class NoiseLaw:
     def parameters(self) -> dict[str, Any]:
         """The fields by name; in a study each may be a grid."""
         return dict(vars(self))
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether w and −w have the same law."""
+        return True
+
+    @property
+    def mean(self) -> float:
+        """E w, or the centre of symmetry where that does not exist."""
+        return 0.0
 
     @property
     def tail_index(self) -> float:
@@ -199,32 +209,84 @@ class Laplace(NoiseLaw):
 
 @dataclass(frozen=True)
 class Contaminated(NoiseLaw):
-    """N(0, 1), or with probability `fraction` N(0, `outlier_scale`²)."""
+    """N(0, 1), or with probability `fraction` N(`outlier_shift`, `outlier_scale`²)."""
 
     name = "contaminated"
     fraction: float
     outlier_scale: float
+    outlier_shift: float = 0.0
+
+    @property
+    def symmetric(self) -> bool:
+        return self.mean == 0
+
+    @property
+    def mean(self) -> float:
+        return self.fraction * self.outlier_shift
 
     @property
     def variance(self) -> float:
-        return self._mix(1.0, self.outlier_scale**2)
+        return self._mix(1.0, self.outlier_scale**2 + self.outlier_shift**2)
 
     def survival(self, t: ArrayLike) -> Array:
-        return self._mix(_normal_survival(t, 1), _normal_survival(t, self.outlier_scale))
+        from scipy.special import ndtr
+
+        shift, scale = self.outlier_shift, self.outlier_scale
+        outlying = ndtr((shift - _size(t)) / scale) + ndtr((-shift - _size(t)) / scale)
+        return self._mix(_normal_survival(t, 1), outlying)
 
     def density(self, t: ArrayLike) -> Array:
-        return self._mix(_normal_density(t, 1), _normal_density(t, self.outlier_scale))
+        outlying = _normal_density(np.subtract(t, self.outlier_shift), self.outlier_scale)
+        return self._mix(_normal_density(t, 1), outlying)
 
     def check(self) -> None:
         _require_between("fraction", self.fraction, 0, 1)
         _require_between("outlier_scale", self.outlier_scale, 1e-6, 1e12)
+        _require_between("outlier_shift", self.outlier_shift, -1e12, 1e12)
 
     def _mix(self, ordinary: Any, outlying: Any) -> Any:
         return (1 - self.fraction) * ordinary + self.fraction * outlying
 
 
+@dataclass(frozen=True)
+class LogNormal(NoiseLaw):
+    """exp(`sigma`·G) less its mean, for a standard normal G."""
+
+    name = "lognormal"
+    sigma: float
+
+    @property
+    def symmetric(self) -> bool:
+        return False
+
+    @property
+    def offset(self) -> float:
+        """The mean that is taken away."""
+        return math.exp(self.sigma**2 / 2)
+
+    @property
+    def variance(self) -> float:
+        return math.expm1(self.sigma**2) * self.offset**2
+
+    def survival(self, t: ArrayLike) -> Array:
+        from scipy.special import ndtr
+
+        return ndtr(-self._normal(_size(t))) + ndtr(self._normal(-_size(t)))
+
+    def density(self, t: ArrayLike) -> Array:
+        normal = self._normal(t)
+        return np.exp(-normal * (normal / 2 + self.sigma)) / (self.sigma * math.sqrt(2 * math.pi))
+
+    def check(self) -> None:
+        _require_between("sigma", self.sigma, 0.001, 4)
+
+    def _normal(self, t: ArrayLike) -> Array:
+        """The G that gives w = t."""
+        return np.log(np.maximum(np.add(t, self.offset), 1e-300)) / self.sigma
+
+
 LAWS: dict[str, type[NoiseLaw]] = {
-    law.name: law for law in (StudentT, Pareto, Stable, Gaussian, Laplace, Contaminated)
+    law.name: law for law in (StudentT, Pareto, Stable, Gaussian, Laplace, Contaminated, LogNormal)
 }
 
 

@@ -1,5 +1,7 @@
 """The true coefficients β* and the prior guess β₀."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,21 +21,36 @@ class Coefficients(NamedTuple):
 
 
 def draw_coefficients(
-    seed: int, p: int, density: float, norm: float, values: str, prior_distance: float
+    seed: int,
+    p: int,
+    density: float,
+    norm: float,
+    values: str,
+    prior_distance: float,
+    leading: Sequence[float] | None = None,
 ) -> Coefficients:
-    """The signal for this seed and p.
+    """The signal for this seed and p. `leading` coefficients replace density, norm and values.
 
     The draws ignore the other arguments, so a sweep over them moves one signal smoothly: supports
     are nested, and the prior stays in the same direction.
     """
     generator = np.random.default_rng([p, seed])
-    support = generator.permutation(p)[: max(1, round(density * p))]
-    heights, direction = generator.standard_normal((2, p))
+    order, (heights, direction) = generator.permutation(p), generator.standard_normal((2, p))
     beta = np.zeros(p)
-    beta[support] = heights[support] if values == "gaussian" else 1.0
-    beta = _with_norm(beta, norm)
+    if leading is None:
+        support = order[: max(1, round(density * p))]
+        beta[support] = heights[support] if values == "gaussian" else 1.0
+        beta = _with_norm(beta, norm)
+    else:
+        beta[: len(leading)] = leading
     prior = beta - _with_norm(direction, prior_distance)
     return Coefficients(read_only(beta), read_only(prior), read_only(beta - prior))
+
+
+@lru_cache(maxsize=8)
+def origin(p: int) -> Array:
+    """The centre of a penalty that has no prior."""
+    return read_only(np.zeros(p))
 
 
 def _with_norm(vector: Array, norm: float) -> Array:

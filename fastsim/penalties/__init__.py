@@ -1,5 +1,6 @@
 """The penalties."""
 
+from fastsim.penalties.concave import MCP, SCAD, ConcavePenalty, check_penalty
 from fastsim.penalties.family import (
     PENALTIES,
     ElasticNet,
@@ -12,12 +13,16 @@ from fastsim.penalties.family import (
 )
 
 __all__ = [
+    "MCP",
     "PENALTIES",
+    "SCAD",
+    "ConcavePenalty",
     "ElasticNet",
     "GroupLasso",
     "Lasso",
     "Penalty",
     "Ridge",
     "Shrinkage",
+    "check_penalty",
     "shrinkage_of",
 ]

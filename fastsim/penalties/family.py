@@ -1,4 +1,4 @@
-"""The penalties, each a member of one family that solvers and theory treat once."""
+"""The convex penalties, each a member of one family that solvers and theory treat once."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -34,7 +34,7 @@ class Shrinkage(NamedTuple):
 
 @dataclass(frozen=True)
 class Penalty:
-    """A convex penalty R on the distance of the coefficients from their centre."""
+    """A penalty R on the distance of the coefficients from their centre."""
 
     name: ClassVar[str]
 
@@ -49,6 +49,11 @@ class Penalty:
     def parameters(self) -> dict[str, Any]:
         """The fields by name; in a study each may be a grid."""
         return dict(vars(self))
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        """Whether the class ships with fastsim."""
+        return cls.__module__.startswith("fastsim.penalties.")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Cells that help each other: by a warm start, or as one linear family over the noise scale."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from fastsim.solve import costs
@@ -37,13 +37,16 @@ class Chain(NamedTuple):
 
 def chains_of(
     study: Study,
-    profiles: Sequence[Profile],
+    profiles: Mapping[int, Profile],
     indices: Iterable[int],
     access_of: AccessOf,
     warm: bool,
 ) -> list[Chain]:
     """Each of these cells in one chain. Warm starts pay only among cells that share X anyway."""
-    cells, accesses = study.cells, {index: access_of(index) or Access("dense") for index in indices}
+    cells, accesses = (
+        study.plain_cells,
+        {index: access_of(index) or Access("dense") for index in indices},
+    )
     solvers = {
         index: choose_solver(profiles[index], access, cells[index].solver, insist=True) or "irls"
         for index, access in accesses.items()

@@ -66,7 +66,8 @@ def spread_of(covariance: Covariance) -> Spread:
 
 
 def _signal(cell: Cell) -> float:
-    return float(cell.settings["norm" if cell.centered_at == "origin" else "prior_distance"])
+    given = cell.settings.get("norm" if cell.centered_at == "origin" else "prior_distance")
+    return math.hypot(*cell.settings["beta"]) if given is None else float(given)
 
 
 @lru_cache(maxsize=256)

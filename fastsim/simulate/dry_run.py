@@ -45,12 +45,17 @@ class DryRun:
         """The totals, as labelled lines of text."""
         bound = "at most " if self._job.target_mcse else ""
         stored = f" ({self._store.completed:,} are already stored)" if self._store else ""
+        apart = (
+            "start-up, compilation and your own functions"
+            if self._job.study.code
+            else "start-up and compilation"
+        )
         memory, disk = format_bytes(usable_memory()), format_bytes(free_space(self._path))
         return {
             "cells": f"{len(self._job.study.cells):,}",
             "replications": f"{bound}{self.replications:,}{stored}",
             "threads": str(self.threads),
-            "time": f"{bound}roughly {_duration(self.seconds)}, start-up and compilation apart",
+            "time": f"{bound}roughly {_duration(self.seconds)}, {apart} apart",
             "memory": f"about {format_bytes(self.memory_bytes)} ({memory} available)",
             "file size": f"{bound}about {format_bytes(self.file_bytes)} ({disk} free)",
         }

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import groupby
 
 from fastsim.designs.rounding import ROUNDING, is_nearly_square, krylov_gain
@@ -21,18 +21,18 @@ _HEADROOM, _LARGEST_BYTES = 2, 1e9
 
 
 def families_of(
-    study: Study, profiles: Sequence[Profile], indices: Iterable[int], access_of: AccessOf
+    study: Study, profiles: Mapping[int, Profile], indices: Iterable[int], access_of: AccessOf
 ) -> Iterator[Chain]:
     """Of each sweep over λ, the cells from the largest λ down to where sharing stops paying."""
     sweeps: dict[Hashable, list[int]] = defaultdict(list)
     for index in indices:
-        cell = study.cells[index]
+        cell = study.plain_cells[index]
         plain_ridge = profiles[index].is_linear_system and cell.lam > 0 and not cell.intercept
         if plain_ridge and cell.solver == "auto":
             fixed = tuple(item for item in cell.point.items() if item[0] not in _FREE_KEYS)
             sweeps[cell.estimator, fixed].append(index)
     for members in sweeps.values():
-        members.sort(key=lambda index: -study.cells[index].shrinkage.l2)
+        members.sort(key=lambda index: -study.plain_cells[index].shrinkage.l2)
         if len(members) > 1 and (access := access_of(members[0])):
             options = [
                 option
@@ -50,10 +50,14 @@ def space_bytes(chain: Chain, p: int) -> int:
 
 
 def _options(
-    study: Study, profiles: Sequence[Profile], members: list[int], access: Access, precision: str
+    study: Study,
+    profiles: Mapping[int, Profile],
+    members: list[int],
+    access: Access,
+    precision: str,
 ) -> Iterator[tuple[float, Chain]]:
     """For each choice of the least λ: the seconds that sharing saves, and the family."""
-    cells, dense = study.cells, Access("dense", sharers=len(members))
+    cells, dense = study.plain_cells, Access("dense", sharers=len(members))
     one_scale = len({cells[index].scale for index in members}) == 1
     spaces = 1 if one_scale and signal_to_noise(cells[members[0]]) < _STRONGEST_SIGNAL else 2
     count, seconds_apart, summed = 0, 0.0, 0.0

@@ -60,10 +60,10 @@ class Job:
         cap = self.study.replications
         return min(cap, MINIMUM_REPLICATIONS) if self.target_mcse else cap
 
-    def layout(self, replications: int) -> Layout:
+    def layout(self, replications: int, block_size: int | None = None) -> Layout:
         """The layout of a new store for so many replications."""
         study = self.study.with_replications(replications)
-        return study_layout(study, self.plan.block_size, self.shard)
+        return study_layout(study, block_size or self.plan.block_size, self.shard)
 
     def memory(self, threads: int) -> float:
         """The estimated peak, in bytes, with so many threads at work."""
@@ -77,7 +77,8 @@ class Job:
             / (self._bytes_per_thread + self._reserved_per_thread),
         )
         wanted = self.threads or max(1, int(min(usable_cores(), affordable)))
-        return min(wanted, self.layout(self.study.replications).blocks)
+        layout = self.layout(self.study.replications)
+        return min(wanted, layout.rows if self.study.code else layout.blocks)
 
     def check_memory(self, threads: int) -> None:
         """Refuse a run that this machine cannot hold."""
@@ -116,13 +117,16 @@ class Job:
     def _bytes_per_thread(self) -> float:
         # Each finished block is copied once on its way to the file.
         results = self.layout(self.study.replications).block_bytes
-        return self.plan.bytes_per_thread + (BLOCKS_PER_THREAD + 1) * results
+        process = BASE_BYTES * bool(self.study.code)
+        return process + self.plan.bytes_per_thread + (BLOCKS_PER_THREAD + 1) * results
 
     @cached_property
     def _reserved_per_thread(self) -> float:
         """A lazy design reserves room for far more directions than a fit usually reveals."""
         forms = [batch.form for batch in self.plan.batches]
-        return THREAD_RESERVED + max(form.capacity * direction_bytes(form) for form in forms)
+        return THREAD_RESERVED + max(
+            (each.capacity * direction_bytes(each) for each in forms), default=0
+        )
 
 
 def _share(shard: Shard) -> str:

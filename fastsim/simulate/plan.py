@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fastsim.designs.form import Form
 from fastsim.metrics import metrics_of
 from fastsim.model.covariance import AR1, Diagonal
+from fastsim.simulate.array_plan import array_bytes, array_route, array_seconds
 from fastsim.simulate.chains import Chain
 from fastsim.simulate.families import space_bytes
 from fastsim.simulate.routing import Group, Router
@@ -14,7 +15,7 @@ from fastsim.solve import costs
 from fastsim.solve.catalogue import Method
 from fastsim.solve.policy import Rung, ladder
 from fastsim.solve.profile import Access, Profile
-from fastsim.study import Cell, Study
+from fastsim.study import Cell, Model, Study
 
 # Raise this whenever a change alters any study's draws, as a change to a solver's path does on a
 # lazy design. A store is resumed or replayed only under the version that wrote it.
@@ -49,10 +50,14 @@ class Batch(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`routes` follow the study's cells. None of it depends on the replications."""
+    """`routes` follow the study's cells, which are in `batches` or are fitted `on_arrays`.
+
+    None of it depends on the replications, and its costs leave out the user's own functions.
+    """
 
     routes: list[Route]
     batches: list[Batch]
+    on_arrays: list[int]
     block_size: int
     seconds_per_replication: float
     bytes_per_thread: float
@@ -64,25 +69,33 @@ def plan_study(study: Study) -> Plan:
     groups = list(router.groups())
     batches = [_batch(study, router.profiles, group) for group in groups]
     routes = dict(route for batch in batches for route in _routes(batch, study.paired))
-    seconds = sum(group.seconds for group in groups)
-    numbers = len(metrics_of(cells)) + study.trace_length * ("trace" in study.record)
-    numbers += max(cell.p for cell in cells) * ("coefficients" in study.record)
+    routes |= {index: Route(*array_route(cells[index], study)) for index in router.on_arrays}
+    on_arrays = [cells[index] for index in router.on_arrays]
+    seconds = sum(group.seconds for group in groups) + sum(map(array_seconds, on_arrays))
+    numbers = len(metrics_of(cells)) + 2 * study.trace_length * ("trace" in study.record)
+    whole_fits = "coefficients" in study.record or any(batch.form.rotated for batch in batches)
+    numbers += max(cell.p for cell in cells) * whole_fits
     block_size = max(1, int(min(BLOCK_SECONDS / seconds, BLOCK_NUMBERS / (numbers * len(cells)))))
-    memory = max(_working_bytes(batch, router.profiles) for batch in batches)
-    return Plan(
-        [routes[index] for index in range(len(cells))], batches, block_size, seconds, memory
-    )
+    memory = [_working_bytes(batch, router.profiles) for batch in batches]
+    memory += map(array_bytes, on_arrays)
+    in_order = [routes[index] for index in range(len(cells))]
+    return Plan(in_order, batches, router.on_arrays, block_size, seconds, max(memory))
 
 
-def _batch(study: Study, profiles: list[Profile], group: Group) -> Batch:
+def dense_form(model: Model) -> Form:
+    """The model's X, drawn in full."""
+    return Form(model.n, model.covariance, model.entries, model.entries_df, model.rows_df)
+
+
+def _batch(study: Study, profiles: dict[int, Profile], group: Group) -> Batch:
     access, chains = group
     ladders = {
-        index: _ladder(study.cells[index], profiles[index], access, chain)
+        index: _ladder(study.plain_cells[index], profiles[index], access, chain)
         for chain in chains
         for index in chain.cells
     }
-    cells = [study.cells[index] for index in ladders]
-    form = Form(cells[0].n, cells[0].covariance, cells[0].entries, cells[0].entries_df)
+    cells = [study.plain_cells[index] for index in ladders]
+    form = dense_form(cells[0])
     if access.engine == "lazy":
         double = any(_needs_double(profiles[chain.cells[0]], access, chain) for chain in chains)
         form = form._replace(precision="float64" if double else "float32")
@@ -136,7 +149,7 @@ def direction_bytes(form: Form) -> int:
     return 2 * (form.n + form.covariance.p) * (4 if form.precision == "float32" else 8)
 
 
-def _working_bytes(batch: Batch, profiles: list[Profile]) -> float:
+def _working_bytes(batch: Batch, profiles: dict[int, Profile]) -> float:
     """Rescues are left out: they are rare, and take turns when memory is short."""
     form, n, p = batch.form, batch.form.n, batch.form.covariance.p
     held = 8 * _VECTORS * (n + p) + max(space_bytes(chain, p) for chain in batch.chains)

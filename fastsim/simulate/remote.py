@@ -1,6 +1,7 @@
 """Computing blocks on the caller's executor or on a Dask cluster."""
 
 import pickle
+import sys
 import threading
 import uuid
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from fastsim.simulate.plan import DRAWS_VERSION
 from fastsim.simulate.progress import Progress
 from fastsim.simulate.workers import BlockMaker, Workers, blas_libraries
 from fastsim.store.block import Block
+from fastsim.theory.choice import with_choices
 from fastsim.version import __version__
 
 # An executor does not say how many workers it has, so it is offered this many tasks at a time,
@@ -40,8 +42,20 @@ class Parcel(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Parcel":
-        """Pack a job's study."""
-        return cls(uuid.uuid4().hex, (__version__, DRAWS_VERSION), cloudpickle.dumps(job.study))
+        """Pack a job's study, with the user's own modules, which a worker may not have."""
+        names = set().union(*(each.modules for each in job.study.code.values()))
+        names -= {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+        modules = [sys.modules[name] for name in names if name in sys.modules]
+        try:
+            for module in modules:
+                cloudpickle.register_pickle_by_value(module)
+            study = cloudpickle.dumps(job.study)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(f"your code cannot be sent to another process ({error})") from None
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+        return cls(uuid.uuid4().hex, (__version__, DRAWS_VERSION), study)
 
 
 def compute_blocks(parcel: Parcel, batch: list[range]) -> list[Block]:
@@ -55,9 +69,9 @@ def compute_blocks(parcel: Parcel, batch: list[range]) -> list[Block]:
         if parcel.run not in _makers:
             if len(_makers) == KEPT_SIMULATORS:
                 del _makers[next(iter(_makers))]
-            blas = blas_libraries()
+            study, blas = pickle.loads(parcel.study), blas_libraries()
             blas.limit(limits=1)  # The last bits of a decomposition depend on the thread count.
-            _makers[parcel.run] = BlockMaker(pickle.loads(parcel.study), blas)
+            _makers[parcel.run] = BlockMaker(with_choices(study), blas)
         maker = _makers[parcel.run]
     return maker(batch)
 
@@ -110,6 +124,8 @@ def _dask_workers(job: Job, client: Any, progress: Progress) -> Iterator[Workers
 
 def _batch(job: Job) -> int:
     """The most blocks in one task."""
+    if job.study.code:  # Its blocks may take any time.
+        return 1
     layout = job.layout(job.study.replications)
     block_seconds = layout.block_size * job.plan.seconds_per_replication
     return int(min(TASK_SECONDS / block_seconds, TASK_BYTES / layout.block_bytes))

@@ -12,6 +12,7 @@ from fastsim.simulate.workers import blas_libraries
 from fastsim.store.files import format_bytes
 from fastsim.store.reader import Store
 from fastsim.study.values import Numbers
+from fastsim.theory.choice import with_choices
 
 if TYPE_CHECKING:
     from fastsim.simulate.simulator import Replay
@@ -25,7 +26,7 @@ def replay_stored(store: Store, cell_index: int, replication: int) -> "Replay":
         raise InputError(f"{store.path} holds no valid result for replication {replication}")
     _check_memory(store.cells[cell_index].description)
     with blas_libraries().limit(limits=1):
-        job = Job(store.study())
+        job = Job(with_choices(store.study()))
         if reason := job.mismatch(store):
             raise InputError(f"cannot replay {store.path}: {reason}")
         from fastsim.simulate.simulator import Simulator

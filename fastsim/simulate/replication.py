@@ -76,7 +76,7 @@ def _solved(problem: Problem, work: Workspace, status: int) -> Solved:
         coef=work.coef[:p],
         truth=problem.truth[:p],
         error=work.error[:p],
-        intercept=work.coef[-1] if work.coef.size > p else 0.0,
+        intercept=work.coef[-1] if work.coef.size > p else math.nan,
         prediction_error=progress.squared_error,
         noise_energy=dot(problem.noise, problem.noise) / problem.noise.size,
         backward_error=progress.backward_error,
@@ -110,7 +110,7 @@ def replicate(
                 converged, size = status == Status.CONVERGED.value, work.progress.squared_error
                 memory.part_sizes[task.part] = math.sqrt(size) if converged else math.inf
             values = records.metrics[index, current]
-            record_metrics(_solved(problem, work, status), tasks.wanted[index], values)
+            record_metrics(_solved(problem, work, status), tasks.wanted, values)
             assign(records.coefs[index, current], 1.0, work.coef)
             assign(records.errors[index, current], 1.0, work.error)
             now = clock()

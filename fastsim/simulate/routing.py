@@ -32,15 +32,19 @@ class Router:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.profiles = [profile_of(cell, study.tol) for cell in study.cells]
-        for cell, profile in zip(study.cells, self.profiles, strict=True):
-            _check_engine(cell, profile, study.engine)
+        cells = {index: cell for index, cell in study.plain_cells.items() if not cell.is_concave}
+        self.profiles = {index: profile_of(cell, study.tol) for index, cell in cells.items()}
+        self.on_arrays = [index for index in range(len(study.cells)) if index not in cells]
+        self._written = {study.cells[index].model_point for index in self.on_arrays if study.paired}
+        for index, cell in cells.items():
+            _check_engine(cell, self.profiles[index], study.engine)
 
     def groups(self) -> Iterator[Group]:
-        """Each cell in one group. Those that must see the same X are in the same one."""
+        """Each cell that is not fitted `on_arrays` in one group, with those that must see its X."""
         designs: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for index, cell in enumerate(self.study.cells):
-            design = cell.n, cell.covariance, cell.entries, cell.entries_df
+        for index in self.profiles:
+            cell = self.study.plain_cells[index]
+            design = cell.n, cell.covariance, cell.entries, cell.entries_df, cell.rows_df
             designs[design][cell.model_point if self.study.paired else index].append(index)
         for units in designs.values():
             yield from self._groups_of(list(units.values()))
@@ -55,7 +59,7 @@ class Router:
             members = set(family.cells)
             if all(members.issuperset(unit_of[index]) for index in members):
                 units = [unit for unit in units if unit[0] not in members]
-                yield Group(self._lazy_access(family.cells[0]), [family])
+                yield self._alone(family)
         for unit in units:
             lazy = self._on_engine(unit, "lazy", 1)
             drawn = self._on_engine(unit, "dense", len(unit) * len(units))
@@ -66,17 +70,23 @@ class Router:
             else:
                 alone += unit
         for chain in chains_of(self.study, self.profiles, alone, self._lazy_access, warm=False):
-            yield Group(self._lazy_access(chain.cells[0]), [chain])
+            yield self._alone(chain)
         if dense:
             yield self._group(sorted(dense), Access("dense", sharers=len(dense)))
 
+    def _alone(self, chain: Chain) -> Group:
+        access = self._lazy_access(chain.cells[0])
+        assert access is not None
+        return Group(access, [chain])
+
     def _on_engine(self, unit: list[int], engine: str, sharers: int) -> Group | None:
         """The unit as a group of its own, or None if it is not to run on this engine."""
-        lazy = all(map(self._lazy_access, unit))
+        accesses = list(filter(None, map(self._lazy_access, unit)))
+        lazy = len(accesses) == len(unit)
         if engine == "dense":
             forbidden = lazy and self.study.engine == "lazy"
             return None if forbidden else self._group(unit, Access("dense", sharers=sharers))
-        triangular = lazy and all(self._lazy_access(index).triangular for index in unit)
+        triangular = all(access.triangular for access in accesses)
         return self._group(unit, Access("lazy", triangular)) if lazy else None
 
     def _group(self, indices: list[int], access: Access) -> Group:
@@ -101,7 +111,8 @@ class Router:
 
     def _lazy_access(self, index: int) -> Access | None:
         """How the cell would run alone on the lazy engine, or None if it is not to."""
-        cell, profile, engine = self.study.cells[index], self.profiles[index], self.study.engine
+        cell, profile = self.study.plain_cells[index], self.profiles[index]
+        engine = "dense" if cell.model_point in self._written else self.study.engine
         access = Access("lazy", triangular=cell.loss.quadratic and not cell.intercept)
         # Solvers are compared on one X, whether or not the study is paired.
         allowed = engine == "lazy" or (engine == "auto" and "solver" not in cell.point)

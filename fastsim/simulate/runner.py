@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from fastsim.errors import InputError
 from fastsim.simulate.job import Job
 from fastsim.simulate.plan import DRAWS_VERSION
 from fastsim.simulate.progress import Progress
 from fastsim.simulate.stopping import next_count, worst_precision
+from fastsim.simulate.trial import try_out
 from fastsim.simulate.workers import Workers, blas_libraries, own_threads
 from fastsim.store.files import sole_writer
 from fastsim.store.header import study_header
@@ -32,9 +34,8 @@ def run_job(job: Job, path: Path, executor: Any, progress: Progress) -> Store:
             _announce_resumption(store, progress)
         blas = blas_libraries()
         with blas.limit(limits=1), _workers(job, executor, blas, progress) as workers:
-            store = _fill(
-                store or _new_store(job, path, progress), job.first_goal, workers, progress
-            )
+            store = store or _new_store(job, path, workers, progress)
+            store = _fill(store, job.first_goal, workers, progress)
             if job.target_mcse:
                 store = _refine(store, job, job.target_mcse, workers, progress)
         return store
@@ -68,15 +69,24 @@ def _workers(
         return outside_workers(job, executor, progress)
     threads = job.thread_count()
     job.check_memory(threads)
-    return own_threads(job, threads, blas, progress)
+    if job.study.code and threads > 1:
+        from fastsim.simulate.processes import own_processes
+        from fastsim.simulate.remote import Parcel
+
+        try:
+            return own_processes(Parcel.of(job), threads)
+        except InputError as error:
+            progress.say(f"Running on one core: {error}.")
+    return own_threads(job, 1 if job.study.code else threads, blas, progress)
 
 
-def _new_store(job: Job, path: Path, progress: Progress) -> Store:
+def _new_store(job: Job, path: Path, workers: Workers, progress: Progress) -> Store:
     from fastsim.theory.predict import predict_for_run
 
+    block_size, blocks = try_out(job, workers) if job.study.code else (None, [])
     predictions = predict_for_run(job.study.cells, job.study.seed, progress.theory)
     header = study_header(job.study, predictions, job.plan.routes, DRAWS_VERSION)
-    return create(path, header, job.layout(job.first_goal))
+    return create(path, header, job.layout(job.first_goal, block_size), blocks)
 
 
 def _fill(store: Store, replications: int, workers: Workers, progress: Progress) -> Store:

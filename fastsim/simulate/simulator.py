@@ -1,5 +1,6 @@
 """A study's replications, computed on request from any number of threads."""
 
+import math
 import threading
 from collections import defaultdict
 from concurrent.futures import CancelledError
@@ -10,20 +11,25 @@ import numpy as np
 
 from fastsim.designs.form import Form
 from fastsim.jit.vectors import Table, Vector
-from fastsim.metrics import METRICS, metrics_of
+from fastsim.metrics import METRICS, wanted_metrics
 from fastsim.sampling.noise import draw_noise
+from fastsim.simulate.array_stage import ArrayStage
 from fastsim.simulate.machine import usable_memory
 from fastsim.simulate.plan import Batch, Plan, plan_study
 from fastsim.simulate.replication import replicate
 from fastsim.simulate.stage import Stage
+from fastsim.simulate.tally import Tally
 from fastsim.simulate.tasks import Part, Records
 from fastsim.status import Status
 from fastsim.store.block import Block
+from fastsim.store.header import study_columns
 from fastsim.study import Study
+from fastsim.study.samples import borrowed_generators
 
 
 class Replay(NamedTuple):
-    """One fit with its data: y = X·beta + noise, and the penalty is centred at `center`.
+    """One fit with its data: y = X·beta + noise plus any true intercept, and
+    the penalty is centred at `center`.
 
     `error` is coef − beta, which like the noise keeps its digits beside a far larger signal.
     """
@@ -49,11 +55,12 @@ class Simulator:
         batches: dict[Form, list[Batch]] = defaultdict(list)
         for batch in self.plan.batches:
             batches[batch.form].append(batch)
-        self._stages = [Stage(each, study) for each in batches.values()]
-        self._metrics = metrics_of(study.cells)
+        self._wanted, self._columns = wanted_metrics(study.cells), study_columns(study)
+        self._stages = [Stage(each, study, self._wanted) for each in batches.values()]
+        self._arrays = ArrayStage(study, self.plan.on_arrays, self._wanted)
         self._cancelled = np.zeros(1)
         self._memory = usable_memory()
-        largest = max(stage.rescue_bytes for stage in self._stages)
+        largest = max((stage.rescue_bytes for stage in self._stages), default=0)
         self._room_to_rescue = threading.Semaphore(max(1, int(self._memory / 2 / (largest + 1))))
 
     def compile(self) -> None:
@@ -66,43 +73,40 @@ class Simulator:
 
     def run(self, start: int, stop: int, step: int = 1) -> Block:
         """The replications of this range."""
-        numbers, study = np.arange(start, stop, step), self.study
-        shape = (len(study.cells), len(numbers))
-        values, seconds = np.empty((*shape, len(METRICS))), np.zeros(len(study.cells))
-        sizes = {"trace": study.trace_length, "coefficients": max(cell.p for cell in study.cells)}
-        extras = {name: np.full((*shape, sizes[name]), np.nan) for name in study.record}
+        numbers = range(start, stop, step)
+        tally = Tally(self.study, self._columns, numbers)
         for stage in self._stages:
-            records = stage.records(len(numbers), "coefficients" in extras)
-            self._replicate(stage, records, numbers)
+            records = stage.records(len(numbers), "coefficients" in tally.extras)
+            self._replicate(stage, records, np.arange(start, stop, step))
+            stage.finish_metrics(records)
             for number, task in enumerate(stage.fits):
                 # The cells of a linear chain share the cost of its two parts.
                 payers = task.place if task.part == Part.WHOLE else task.chain.cells
-                seconds[payers] += records.nanoseconds[number] / 1e9 / np.size(payers)
-                if task.part == Part.WHOLE and len(numbers):
-                    values[task.place] = records.metrics[number]
-                    self._keep_extras(stage, records, number, extras)
-        by_name = dict(zip(METRICS, np.moveaxis(values, -1, 0), strict=True))
-        columns = {each.name: by_name[each.name].astype(each.dtype) for each in self._metrics}
-        return Block(start, columns | extras, seconds)
+                tally.seconds[payers] += records.nanoseconds[number] / 1e9 / np.size(payers)
+                if task.part == Part.WHOLE and numbers:
+                    tally.values[task.place] = records.metrics[number]
+                    self._keep_extras(stage, records, number, tally.extras)
+        self._arrays.run(numbers, tally, self._cancelled)
+        return tally.block()
 
     def replay(self, cell_index: int, replication: int) -> Replay:
         """One fit, repeated along with the others that shared its X, and with X written out."""
-        cell = self.study.cells[cell_index]
-        stage = Stage([self._batch_for_replay(cell_index)], self.study)
+        if cell_index in self.plan.on_arrays:
+            return self._replay_on_arrays(cell_index, replication)
+        cell = self.study.plain_cells[cell_index]
+        stage = Stage([self._batch_for_replay(cell_index)], self.study, self._wanted)
         records = stage.records(1, coefficients=True, errors=True)
         columns = self._replicate(stage, records, np.array([replication]), write_out=True)
         place = [(task.place, task.part) for task in stage.fits].index((cell_index, Part.WHOLE))
         values = dict(zip(METRICS, records.metrics[place, 0].tolist(), strict=True))
-        X = np.array(columns[: cell.p].T, order="C")
-        if stage.form.rotated:
-            X = X @ np.transpose(cell.covariance.eigenvectors)
+        X = stage.unrotated(np.array(columns[: cell.p].T, order="C"))
         (noise,) = cell.scale * draw_noise(
             cell.law, cell.n, cell.clip, self.study.seed, replication, replication + 1
         )
         coef, error = stage.unrotated(np.array([records.coefs[place, 0], records.errors[place, 0]]))
         return Replay(
             X=X,
-            y=X @ cell.beta + noise,
+            y=cell.true_intercept + X @ cell.beta + noise,
             beta=cell.beta,
             center=cell.center,
             covariance=cell.covariance.matrix(),
@@ -111,6 +115,28 @@ class Simulator:
             status=Status(int(values["status"])),
             intercept=values["intercept"] if cell.intercept else 0.0,
             noise=noise,
+            error=error,
+        )
+
+    def _replay_on_arrays(self, cell_index: int, replication: int) -> Replay:
+        cell, stage = (
+            self.study.cells[cell_index],
+            ArrayStage(self.study, [cell_index], self._wanted),
+        )
+        with borrowed_generators():
+            _, _, drawn, fitted = next(stage.fits(range(replication, replication + 1)))
+        error = fitted.coef - drawn.beta
+        return Replay(
+            X=drawn.X.copy(),
+            y=drawn.y,
+            beta=drawn.beta,
+            center=cell.center,
+            covariance=drawn.covariance(),
+            coef=fitted.coef,
+            risk=float(drawn.errors(error[None])[0]) / cell.p,
+            status=Status(fitted.status),
+            intercept=0.0 if math.isnan(fitted.intercept) else float(fitted.intercept),
+            noise=drawn.noise,
             error=error,
         )
 
@@ -126,7 +152,8 @@ class Simulator:
         place = stage.fits[number].place
         cell = self.study.cells[place]
         if "trace" in extras:
-            extras["trace"][place] = records.traces[number] / cell.p
+            extras["trace"][place] = records.traces[number, :, 0] / cell.p
+            extras["trace_seconds"][place] = records.traces[number, :, 1]
         if "coefficients" in extras:
             coefs = stage.unrotated(records.coefs[number]) + cell.center
             extras["coefficients"][place, :, : cell.p] = coefs
@@ -136,8 +163,8 @@ class Simulator:
     ) -> Table:
         """A replication that needs a rescue is repeated with one, along the very same path.
 
-        Where the memory for that cannot be had, its fit stays unconverged and is counted so. Returns
-        the columns of the last X, if it was written out.
+        Where the memory for that cannot be had, its fit stays unconverged and is counted so.
+        Returns the columns of the last X, if it was written out.
         """
 
         def go_on(row: int, rescuers: bool, wanted: bool) -> tuple[int, Table]:

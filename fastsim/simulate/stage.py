@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.designs.drawn import DrawnDesigns
+from fastsim.designs.rotation import Rotation
 from fastsim.jit.vectors import Table, Vector, aligned, padded
 from fastsim.losses.compiled import compile_loss
-from fastsim.metrics import METRICS
+from fastsim.metrics import BY_COORDINATE, METRICS
+from fastsim.metrics.compiled import measure_coordinates
 from fastsim.sampling.noise import noise_source
 from fastsim.sampling.streams import new_stream, stream_key
 from fastsim.simulate.chains import Chain
@@ -35,8 +37,11 @@ class Task(NamedTuple):
 class Stage:
     """Tasks and memory come in two kinds: with the solvers that rescue a hard fit, and without."""
 
-    def __init__(self, batches: list[Batch], study: Study) -> None:
-        self.form, self._study = batches[0].form, study
+    def __init__(self, batches: list[Batch], study: Study, wanted: Vector) -> None:
+        self.form, self._study, self._wanted = batches[0].form, study, wanted
+        self._after_rotation = wanted & BY_COORDINATE & self.form.rotated
+        precisions = {self.form.precision, "float64"}
+        self._rotations = {each: Rotation(self.form.covariance, each) for each in precisions}
         self._ladders = {
             place: rungs for batch in batches for place, rungs in batch.ladders.items()
         }
@@ -79,9 +84,11 @@ class Stage:
     def records(self, count: int, coefficients: bool, errors: bool = False) -> Records:
         """Room for the results of so many replications."""
         shape, study = (len(self.fits), count), self._study
+        coefficients |= self.form.rotated and any(cell.selects for cell in study.cells)
+        errors |= self.form.rotated
         return Records(
             metrics=np.full((*shape, len(METRICS)), np.nan),
-            traces=np.empty((*shape, study.trace_length * ("trace" in study.record))),
+            traces=np.empty((*shape, 2, study.trace_length * ("trace" in study.record))),
             coefs=np.empty((*shape, self.form.covariance.p * coefficients)),
             errors=np.empty((*shape, self.form.covariance.p * errors)),
             nanoseconds=np.zeros(len(self.fits)),
@@ -94,9 +101,21 @@ class Stage:
         return 8 * ((at_last - written) * self.form.n * self.form.covariance.p + most - numbers)
 
     def unrotated(self, rows: Table) -> Table:
-        """Rows in the study's coordinates, one at a time so that none depends on the others."""
-        vectors = self.form.covariance.eigenvectors if self.form.rotated else None
-        return rows if vectors is None else np.array([vectors @ row for row in rows])
+        """Rows in the study's coordinates."""
+        return self._rotations["float64"](rows) if self.form.rotated else rows
+
+    def finish_metrics(self, records: Records) -> None:
+        """Add the metrics that could not be measured in Σ's eigenbasis."""
+        if not self.form.rotated:
+            return
+        rotate = self._rotations[self.form.precision]
+        coefs, errors = (
+            rotate(rows.reshape(-1, rows.shape[-1])).reshape(rows.shape) if rows.size else rows
+            for rows in (records.coefs, records.errors)
+        )
+        for number, task in enumerate(self.fits):
+            vectors = coefs[number], self._study.plain_cells[task.place].delta, errors[number]
+            measure_coordinates(*vectors, self._after_rotation, records.metrics[number])
 
     @cached_property
     def _needs(self) -> dict[bool, tuple[bool, int]]:
@@ -116,7 +135,7 @@ class Stage:
     def _common(self) -> Tasks:
         """The tasks but for their ladders."""
         form, study, p = self.form, self._study, self.form.covariance.p
-        cells = [study.cells[task.place] for task in self.fits]
+        cells = [study.plain_cells[task.place] for task in self.fits]
         deltas = {id(cell.delta): cell.delta for cell in cells}  # Cells share equal arrays.
         truths, weights = aligned((len(deltas) + 1, padded(p + 1))), aligned(p + 1)
         truths[:], weights[:p], weights[p] = 0.0, 1.0, 0.0
@@ -134,21 +153,19 @@ class Stage:
             for name, value in fields.items():
                 fit[name] = value
         fits["fresh"] = self._fresh
-        # Lazy batches take the same normals, so that neighbours on a grid have similar designs.
-        engine = "lazy" if form.capacity else "dense"
         return Tasks(
             driver=drive.address,
             fits=fits,
             ladders=np.empty(0),
             parameters=parameters,
-            wanted=np.array([[each.applies(cell) for each in METRICS.values()] for cell in cells]),
+            wanted=self._wanted & ~self._after_rotation,
             sources=np.array(
                 [noise_source(law, form.n, clip, study.seed) for law, clip in laws], SOURCE
             ),
             truths=truths,
             weights=weights,
             kept=np.ones(form.n, bool),
-            key=stream_key(study.seed, engine, form.entries.name, form.entries_df, form.n, p),
+            key=stream_key(study.seed, *form.purpose),
             tol=study.tol,
         )
 

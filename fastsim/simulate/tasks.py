@@ -53,15 +53,15 @@ SOURCE = record_dtype(**Source.__annotations__)
 class Tasks(NamedTuple):
     """What to fit on each replication of one form of design, with `driver` the routine that does it.
 
-    `ladders`, the losses' `parameters` and the metrics `wanted` have a row for each of the `fits`.
-    `truths` and `weights` have a last entry for an intercept.
+    `ladders` and the losses' `parameters` have a row for each of the `fits`, and `wanted` says
+    which metrics to record. `truths` and `weights` have a last entry for an intercept.
     """
 
     driver: int
     fits: Vector
     ladders: Table
     parameters: Table
-    wanted: Table
+    wanted: Vector
     sources: Vector
     truths: Table
     weights: Vector

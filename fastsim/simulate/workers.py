@@ -65,10 +65,10 @@ def _next_blocks(finished: queue.SimpleQueue[Task], started: set[Task]) -> list[
 
 
 def blas_libraries() -> ThreadpoolController:
-    """NumPy's and SciPy's BLAS, which are often two libraries."""
+    """NumPy's and SciPy's BLAS, which are often two libraries, and any OpenMP of users' code."""
     import scipy.linalg  # noqa: F401  (only a loaded library can be limited)
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()
 
 
 class BlockMaker:

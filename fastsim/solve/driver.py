@@ -10,6 +10,7 @@ from numba.core import types
 
 from fastsim.designs.completion import written_out
 from fastsim.jit.compiler import Interface, helper
+from fastsim.jit.system import clock, view
 from fastsim.jit.vectors import Vector, dot, fill, record_dtype, typical_size
 from fastsim.solve.check import check
 from fastsim.solve.policy import Rung
@@ -55,7 +56,9 @@ def begin(problem: Problem, work: Workspace) -> None:
     progress.change = progress.drift = progress.persistence = progress.prox_step = 0.0
     progress.has_scores, progress.claim = False, problem.goal.distance
     progress.typical = 0.0 if problem.goal.of_risk else typical_size(problem.noise, 0.5)
-    fill(work.trace, math.nan)
+    if work.trace.size:
+        fill(view(work.trace, work.trace.size, np.float64), math.nan)
+        progress.started = clock()
 
 
 @_DRIVER.long_routine

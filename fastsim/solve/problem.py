@@ -31,9 +31,9 @@ class Goal(NamedTuple):
 class Problem(NamedTuple):
     """Minimise the penalty on b plus the mean loss of noise − X(b − truth), over the rows `kept`.
 
-    b is measured from the penalty's centre, and `n_kept` counts those rows. Holding the response in two
-    parts lets residuals be formed without cancellation, and the truth serves for nothing else but
-    the size of the error. For a caller's own data it is zero, and the noise is y.
+    b is measured from the penalty's centre, and `n_kept` counts those rows. Holding the response in
+    two parts lets residuals be formed without cancellation, and the truth serves for nothing else
+    but the size of the error. For a caller's own data it is zero, and the noise is y.
     """
 
     design: DesignMatrix
@@ -65,6 +65,14 @@ SOLVER = Interface(types.int64, PROBLEM, WORKSPACE)
 def sample_size(problem: Problem) -> float:
     """The rows that the fit rests on, of which a triangular design shows only the first."""
     return problem.design.n * problem.n_kept / problem.noise.size
+
+
+@helper
+def with_penalty(problem: Problem, l1: float, l2: float, weights: Vector) -> Problem:
+    """The problem with another penalty on the same groups."""
+    design, loss, penalty, truth, noise, kept, count, goal = problem
+    penalty = CompiledPenalty(l1, l2, penalty.group_size, penalty.slopes, weights)
+    return Problem(design, loss, penalty, truth, noise, kept, count, goal)
 
 
 @helper

@@ -50,6 +50,15 @@ class Profile(NamedTuple):
         return self.p > self.n and self.shrinkage.is_absent
 
 
+def given_profile(
+    n: int, slopes: int, loss: Loss, shrinkage: Shrinkage, intercept: bool, tol: float = 1e-7
+) -> Profile:
+    """Nothing is known of a given X, so its fit is taken to be of ordinary difficulty."""
+    p = slopes + intercept
+    usual = Difficulty(0.6, 0.8, min(0.2 * n / p, 1.0) if shrinkage.selects else 1.0)
+    return Profile(n, p, loss, shrinkage, intercept, tol, usual)
+
+
 class Access(NamedTuple):
     """How a solver reaches X: on the "lazy" or the "dense" engine, or as a "given" array.
 

@@ -9,6 +9,7 @@ import math
 from fastsim.designs.covariance import squared_norm
 from fastsim.jit.compiler import helper
 from fastsim.jit.simd import prefer_whole_registers
+from fastsim.jit.system import clock
 from fastsim.jit.vectors import Vector, assign, dot, fill, weighted_squares
 from fastsim.solve.problem import Problem
 from fastsim.solve.workspace import Workspace
@@ -17,7 +18,7 @@ from fastsim.status import Status
 RUNNING = -1
 # A compiled routine that raises returns 0, so outcomes are one above `Status`. A solver can only
 # claim to have `ARRIVED`; the driver turns that into `Status.CONVERGED` if the check agrees.
-ARRIVED, STEP_LIMIT, STALLED, NON_FINITE = (status.value + 1 for status in Status)
+ARRIVED, STEP_LIMIT, STALLED, NON_FINITE = (status.value + 1 for status in list(Status)[:4])
 
 
 @helper
@@ -83,8 +84,9 @@ def advance(problem: Problem, work: Workspace, length: float, direction: Vector)
     repeated = min(change / progress.change, 1.0) if change * progress.change > 0 else 0.0
     progress.persistence += (repeated - progress.persistence) / 3
     progress.change, progress.drift = change, max(abs(change), 0.3 * progress.drift)
-    if progress.iterations < work.trace.size:
-        work.trace[progress.iterations] = progress.squared_error
+    if progress.iterations < work.trace.shape[1]:
+        work.trace[0, progress.iterations] = progress.squared_error
+        work.trace[1, progress.iterations] = 1e-9 * (clock() - progress.started)
     progress.iterations += 1
 
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import types
+from numba import types
 from numba.extending import overload_attribute
 
 from fastsim.jit.compiler import INLINED, MATRIX, VECTOR, helper, record_type
@@ -12,6 +12,7 @@ from fastsim.jit.vectors import LANES, Table, Vector, padded, record_dtype
 
 PROGRESS = record_dtype(
     iterations=int,
+    started=int,
     # eᵀΣe, its last change, the size of its recent changes, and the share of each that recurs.
     squared_error=float,
     change=float,
@@ -36,9 +37,10 @@ class Workspace(NamedTuple):
     """A solver starts from `coef` and leaves its answer there, with `error` = coef − truth.
 
     Each of the two keeps digits that the other may lack. The check leaves the fit's `residual`, and
-    `turned` is the response as a triangular design sees it. `trace` gets eᵀΣe after each iteration.
-    `rows`, `columns`, `spare`, `memory` and `indices` are scratch, while `spaces` lasts from one fit
-    to the next. Another thread may set `cancelled[0]` to cut the fit short.
+    `turned` is the response as a triangular design sees it. The rows of `trace` get eᵀΣe and
+    the seconds taken, after each iteration. `rows`, `columns`, `spare`, `memory` and `indices` are
+    scratch, while `spaces` lasts from one fit to the next. Another thread may set `cancelled[0]` to
+    cut the fit short.
     """
 
     header: Vector
@@ -53,7 +55,7 @@ class Workspace(NamedTuple):
     indices: Vector
     memory: Vector
     spaces: Vector
-    trace: Vector
+    trace: Table
     cancelled: Vector
 
     @property
@@ -71,7 +73,7 @@ def _progress(work: Any) -> Any:
 WORKSPACE = record_type(
     Workspace,
     **dict.fromkeys(Workspace._fields, VECTOR)
-    | {"rows": MATRIX, "columns": MATRIX, "indices": types.int64[::1]},
+    | {"rows": MATRIX, "columns": MATRIX, "trace": MATRIX, "indices": types.int64[::1]},
 )
 
 
@@ -89,7 +91,7 @@ def workspace_size(n: int, p: int, memory: int) -> int:
 
 @helper
 def lay_out(
-    numbers: Vector, n: int, p: int, spaces: Vector, trace: Vector, cancelled: Vector
+    numbers: Vector, n: int, p: int, spaces: Vector, trace: Table, cancelled: Vector
 ) -> Workspace:
     """A workspace in unset memory. Its vectors start on cache lines, at fixed distances."""
     start = -np.int64(numbers.ctypes.data) % 64 // 8

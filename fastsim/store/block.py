@@ -9,12 +9,13 @@ class Block(NamedTuple):
     """Results from replication `start` on.
 
     `columns` holds each of the store's fields as [cell, replication, …], and `seconds` each cell's
-    time over the whole block.
+    time over the whole block. `messages` has the rows that `store.messages` describes.
     """
 
     start: int
     columns: dict[str, np.ndarray]
     seconds: np.ndarray
+    messages: np.ndarray = np.empty((0, 0), np.uint8)
 
     @property
     def replications(self) -> int:

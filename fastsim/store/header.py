@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsim.metrics import metrics_of
 from fastsim.store.layout import Layout, Shard
+from fastsim.store.messages import KINDS
 from fastsim.store.provenance import describe_environment
-
-if TYPE_CHECKING:
-    from fastsim.study import Study
+from fastsim.study import Estimator, Model, Procedure, Study
 
 
 class StoredCell(NamedTuple):
@@ -22,7 +21,7 @@ class StoredCell(NamedTuple):
     description: dict[str, Any]
     prediction: dict[str, Any]
     route: dict[str, Any]
-    signal: int = 0  # its place in `Header.signals`
+    signal: int = 0  # its place in `Header.signals`, or −1 under the user's own data
 
 
 class StoredSignal(NamedTuple):
@@ -46,16 +45,17 @@ class Header:
 
 
 def study_header(
-    study: "Study", predictions: Sequence[Any], routes: Sequence[Any], draws_version: int
+    study: Study, predictions: Sequence[Any], routes: Sequence[Any], draws_version: int
 ) -> Header:
     """The header of a study, given a prediction and a route (named tuples) for each cell."""
     cells: list[StoredCell] = []
     signals: list[StoredSignal] = []
-    signal_index: dict[tuple[Any, ...], int] = {}
+    signal_index: dict[int | None, int] = {None: -1}
     for cell, prediction, route in zip(study.cells, predictions, routes, strict=True):
-        key = (cell.p, *(cell.settings[name] for name in study.signal.settings()))
-        if signal_index.setdefault(key, len(signals)) == len(signals):
-            signals.append(StoredSignal(cell.beta, cell.prior))
+        model = cell.model
+        key = id(model.prior) if isinstance(model, Model) else None  # Cells share equal arrays.
+        if isinstance(model, Model) and signal_index.setdefault(key, len(signals)) == len(signals):
+            signals.append(StoredSignal(model.beta, model.prior))
         plain = cell.describe(), prediction._asdict(), route._asdict()
         cells.append(StoredCell(cell.estimator, cell.point, *plain, signal_index[key]))
     names = dict.fromkeys(cell.estimator for cell in cells)
@@ -63,12 +63,24 @@ def study_header(
     return Header(study.to_data(), cells, axes, signals, study.covariance_array, draws_version)
 
 
-def study_layout(study: "Study", block_size: int, shard: Shard) -> Layout:
+def study_layout(study: Study, block_size: int, shard: Shard) -> Layout:
     """The array sizes that a study needs."""
     trace_length = study.trace_length if "trace" in study.record else 0
     widest = max(cell.p for cell in study.cells) if "coefficients" in study.record else 0
+    sizes = len(study.cells), study.replications, block_size
+    messages = len(KINDS) * len(procedure_names(study))
+    return Layout(*sizes, study_columns(study), trace_length, widest, shard, messages)
+
+
+def study_columns(study: Study) -> dict[str, str]:
+    """The type of each column that applies to the study."""
+    built_in = (each for each in study.methods.values() if isinstance(each, Estimator))
+    columns = {name: "<f8" for method in built_in for name in method.choice_columns}
     # These two come last, so that a reader who ignores checksums sees a risk only beside the rest.
     metrics = sorted(metrics_of(study.cells), key=lambda each: each.name in ("risk", "status"))
-    columns = {each.name: each.dtype for each in metrics}
-    sizes = len(study.cells), study.replications, block_size
-    return Layout(*sizes, columns, trace_length, widest, shard)
+    return columns | {each.name: each.dtype for each in metrics}
+
+
+def procedure_names(study: Study) -> list[str]:
+    """The user's own estimators, in the order of their messages."""
+    return [name for name, method in study.methods.items() if isinstance(method, Procedure)]

@@ -26,6 +26,7 @@ TILE_BYTES = 8 << 20
 # All bits set reads as NaN in a float, -1 in `iterations` and 255 in `status`.
 BLANK = b"\xff"
 UNCOMMITTED = 0xFFFFFFFF
+MESSAGE_BYTES = 4096
 
 
 class Shard(NamedTuple):
@@ -78,7 +79,8 @@ class Array(NamedTuple):
 class Layout:
     """The sizes that fix a store's arrays. An extra that is not recorded has length 0.
 
-    `columns` gives the type of each metric, in the order in which they are written.
+    `columns` gives the type of each metric, in the order in which they are written. Traces are
+    `timed` from format 2 on.
     """
 
     cells: int
@@ -88,6 +90,8 @@ class Layout:
     trace_length: int = 0
     coefficient_count: int = 0
     shard: Shard = Shard()  # noqa: RUF009  (a tuple, so immutable)
+    message_count: int = 0
+    timed: bool = True
 
     @property
     def numbers(self) -> range:
@@ -127,6 +131,7 @@ class Layout:
         fields = {
             "coefficients": Array("<f8", fits | {"coefficient": self.coefficient_count}),
             "trace": Array("<f8", fits | {"iteration": self.trace_length}),
+            "trace_seconds": Array("<f8", fits | {"iteration": self.trace_length * self.timed}),
             **{name: Array(dtype, fits) for name, dtype in self.columns.items()},
         }
         return {name: array for name, array in fields.items() if array.entry_bytes}
@@ -134,7 +139,9 @@ class Layout:
     @cached_property
     def arrays(self) -> dict[str, Array]:
         """Every dataset that a run fills in."""
+        messages = Array("u1", {"message": self.message_count, "byte": MESSAGE_BYTES})
         return self.fields | {
+            **({"messages": messages} if self.message_count else {}),
             "seconds": Array("<f8", {"block": self.blocks, "cell": self.cells}),
             "commits": Array("<u4", {"block": self.blocks, "commit_field": 2}),
         }

@@ -14,6 +14,7 @@ from fastsim.store.arrays import ArrayFile
 from fastsim.store.files import sole_writer
 from fastsim.store.identity import mismatch
 from fastsim.store.layout import Layout, Shard
+from fastsim.store.messages import earliest
 from fastsim.store.provenance import timestamp
 from fastsim.store.reader import Store
 from fastsim.store.writer import building
@@ -28,6 +29,7 @@ class _Part(NamedTuple):
     identity: os.stat_result
     completed: int
     seconds: np.ndarray
+    messages: np.ndarray
 
     def copy_into(self, tile: np.ndarray, name: str, cells: range, numbers: range) -> None:
         """Fill in this shard's columns of a tile that covers the replications `numbers`."""
@@ -54,6 +56,8 @@ def merge_shards(paths: Sequence[Path], target: Path) -> Store:
         header = dataclasses.replace(first.header, provenance=provenance)
         with building(target, header, dataclasses.replace(first.layout, shard=Shard())) as arrays:
             _interleave(parts, arrays)
+            if first.layout.message_count:
+                arrays.write("messages", 0, 0, earliest(*(part.messages for part in parts)))
             _commit_all(arrays, np.sum([part.seconds for part in parts], axis=0))
         return Store(target)
 
@@ -63,7 +67,8 @@ def _part(store: Store, first: Store) -> _Part:
         raise InputError(f"{store.path} and {first.path} are not shards of one run: {reason}")
     identity = os.fstat(store.arrays.file.fileno())
     offsets = store.arrays.offsets
-    return _Part(store.path, store.layout, offsets, identity, store.completed, store.seconds)
+    totals = store.completed, store.seconds, store.message_rows()
+    return _Part(store.path, store.layout, offsets, identity, *totals)
 
 
 def _foreign(store: Store, first: Store) -> str:

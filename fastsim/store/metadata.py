@@ -14,6 +14,7 @@ import numpy as np
 from fastsim.store.arrays import checksum
 from fastsim.store.header import Header, StoredCell, StoredSignal
 from fastsim.store.layout import FORMAT_1_COLUMNS, FORMAT_VERSION, Layout, Shard
+from fastsim.study.cell import DESCRIBED
 
 FORMAT_NAME = "fastsim"
 SIZES = ("cells", "replications", "block_size", "trace_length", "coefficient_count")
@@ -37,7 +38,13 @@ def read_layout(file: h5py.File) -> Layout:
         columns = {name: file[name].dtype.str for name in file.attrs["columns"].decode().split()}
     if any(np.dtype(dtype).kind not in "iuf" for dtype in columns.values()):
         raise ValueError("one of its columns does not hold numbers")
-    return Layout(**sizes, columns=columns, shard=Shard(*file.attrs["shard"].tolist()))
+    return Layout(
+        **sizes,
+        columns=columns,
+        shard=Shard(*file.attrs["shard"].tolist()),
+        message_count=len(file.get("messages", ())),
+        timed=not sizes["trace_length"] or "trace_seconds" in file,
+    )
 
 
 def write_header(file: h5py.File, header: Header, replications: int) -> None:
@@ -67,10 +74,8 @@ def read_header(file: h5py.File) -> Header:
         return json.loads(_get(group[name])[0])
 
     signals, study, cells = group["signals"], document("study"), document("cells")
-    if file.attrs["format_version"] == 1:  # It had neither key.
-        study["paired"] = False
-        for table in (*study["estimators"].values(), *(cell["description"] for cell in cells)):
-            table.setdefault("intercept", False)
+    if file.attrs["format_version"] == 1:
+        _add_later_keys(study, [cell["description"] for cell in cells])
     return Header(
         study_data=study,
         cells=list(map(_stored_cell, cells)),
@@ -80,6 +85,18 @@ def read_header(file: h5py.File) -> Header:
         draws_version=document("draws_version"),
         provenance=document("provenance"),
     )
+
+
+def _add_later_keys(study: dict[str, Any], descriptions: list[dict[str, Any]]) -> None:
+    """Give format 1 the keys that it lacked, with the values that it implied."""
+    study["paired"] = False
+    for table in (*study["estimators"].values(), *descriptions):
+        table.setdefault("intercept", False)
+    for table in (study["noise"], *descriptions):
+        if table["law"] == "contaminated":
+            table["outlier_shift"] = 0.0
+    for description in descriptions:
+        description.update(dict.fromkeys(DESCRIBED) | {"true_intercept": 0.0} | description)
 
 
 def _put(group: h5py.Group, name: str, values: np.ndarray) -> None:

@@ -6,16 +6,21 @@ from typing import Any
 
 from fastsim.store.files import format_bytes
 from fastsim.store.identity import listed
+from fastsim.store.messages import KINDS
 from fastsim.store.reader import Store
 from fastsim.study.values import show
 
-TABLES = ("design", "signal", "noise")
+TABLES = ("design", "signal", "noise", "data")
 
 
 def overview(store: Store) -> dict[str, str]:
     """Labelled lines of text, in the order in which to show them."""
     data, size = store.study_data, format_bytes(store.path.stat().st_size)
-    top = {key: data[key] for key in data if key not in (*TABLES, "estimators", "replications")}
+    top = {
+        key: data[key]
+        for key in data
+        if key not in (*TABLES, "noises", "estimators", "replications")
+    }
     lines = {
         "store": f"{store.path} ({size}, format {store.format_version})",
         "replications": _progress(store),
@@ -23,8 +28,14 @@ def overview(store: Store) -> dict[str, str]:
         "damaged": describe_damage(store),
         "cells": f"{len(store.cells):,}",
         "study": _settings(top),
-        **{table: _settings(data[table]) for table in TABLES},
+        **{table: _settings(data[table]) for table in TABLES if table in data},
+        **{f"noise {name}": _settings(table) for name, table in data.get("noises", {}).items()},
         **{f"estimator {name}": _settings(table) for name, table in data["estimators"].items()},
+        **{
+            f"first {kind} of {name}": f"replication {message.replication}. {message.text}"
+            for kind in KINDS
+            for name, message in store.messages(kind).items()
+        },
         "routes": describe_routes(cell.route for cell in store.cells),
         "solver time": f"{store.seconds.sum():.3g} s",
         "draws version": str(store.header.draws_version),
@@ -57,6 +68,8 @@ def _settings(table: Mapping[str, Any]) -> str:
 
 
 def _value(value: Any) -> str:
-    if isinstance(value, list) and len(value) > 4:
+    if isinstance(value, Mapping):
+        return f"({_settings(value)})"
+    if isinstance(value, list) and len(value) > 4 and value == sorted(value):
         return f"{len(value):,} values from {show(value[0])} to {show(value[-1])}"
     return show(value)

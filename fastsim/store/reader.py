@@ -19,6 +19,7 @@ from fastsim.store.arrays import ArrayFile
 from fastsim.store.header import Header, StoredCell, StoredSignal
 from fastsim.store.interrupts import interrupts_deferred
 from fastsim.store.layout import FORMAT_VERSION, UNCOMMITTED, Layout
+from fastsim.store.messages import KINDS, Message, blank_messages
 from fastsim.store.metadata import FORMAT_NAME, read_header, read_layout
 
 if TYPE_CHECKING:
@@ -121,10 +122,27 @@ class Store:
 
     def signal(self, cell_index: int) -> StoredSignal:
         """A cell's β* and β₀."""
+        if not self.header.signals:
+            raise InputError(f"{self.path} holds no β*: its study drew its own in each replication")
         return self.header.signals[self.cells[cell_index].signal]
 
+    def messages(self, kind: str) -> dict[str, Message]:
+        """The first "failure", or the first "warning", of each user's estimator that had one."""
+        names = [
+            name for name, table in self.study_data["estimators"].items() if "function" in table
+        ]
+        rows = self.message_rows()[KINDS.index(kind) :: len(KINDS)]
+        found = zip(names, (Message.decode(row.tobytes()) for row in rows), strict=False)
+        return {name: message for name, message in found if message}
+
+    def message_rows(self) -> np.ndarray:
+        """All the messages as they are stored."""
+        if not self.layout.message_count:
+            return blank_messages(0)
+        return self.arrays.read("messages", *map(range, self.layout.arrays["messages"].shape))
+
     def study(self) -> "Study":
-        """The study itself; a user's own loss must be defined first."""
+        """The study itself; a user's own loss, penalty or data must be defined first."""
         from fastsim.study import Study
 
         return Study.from_data(self.study_data, self.header.covariance)

@@ -16,6 +16,7 @@ from fastsim.store.files import check_room, explained_write_errors, replacement
 from fastsim.store.header import Header
 from fastsim.store.interrupts import interrupts_deferred
 from fastsim.store.layout import TILE_BYTES, Layout
+from fastsim.store.messages import earliest
 from fastsim.store.provenance import timestamp
 from fastsim.store.reader import Store
 from fastsim.store.skeleton import build_skeleton
@@ -75,6 +76,9 @@ class Writer:
             parts = [np.asarray(block.columns[name], array.dtype) for block in blocks]
             sums = list(map(checksum, parts, sums))
             self.arrays.write(name, 0, first * layout.block_size, np.concatenate(parts, axis=1))
+        if layout.message_count:
+            kept = self.arrays.read("messages", *map(range, layout.arrays["messages"].shape))
+            self.arrays.write("messages", 0, 0, earliest(kept, *(each.messages for each in blocks)))
         self.arrays.write("seconds", first, 0, np.array([block.seconds for block in blocks]))
         return np.column_stack([[block.replications for block in blocks], sums])
 

@@ -6,17 +6,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fastsim.losses import Loss
+from fastsim.penalties import ConcavePenalty
 from fastsim.study.values import points_of, show
 
-LOSS_FINGERPRINT = "loss_fingerprint"
+FINGERPRINT = "_fingerprint"
 COVARIANCE_DIGEST = "covariance_digest"
 
 
-def loss_fingerprint(loss: Loss) -> str:
-    """A digest of what a user's loss computes, at every point of its grid."""
+def formula_fingerprint(formula: Loss | ConcavePenalty) -> str:
+    """A digest of what a user's loss or penalty computes, at every point of its grid."""
     checksum = hashlib.sha256()
-    for values in itertools.product(*map(points_of, loss.parameters.values())):
-        checksum.update(" ".join(type(loss)(*values).fingerprint()).encode())
+    for values in itertools.product(*map(points_of, formula.parameters.values())):
+        checksum.update(" ".join(type(formula)(*values).fingerprint()).encode())
     return checksum.hexdigest()[:16]
 
 
@@ -40,11 +41,11 @@ def _changes(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str) -
 def _phrase(name: str, old: Any, new: Any) -> str:
     if isinstance(old, Mapping) or isinstance(new, Mapping):
         return f"{name} was {'added' if old is None else 'removed'}"
-    if name.endswith(LOSS_FINGERPRINT):
-        return f"the code of {name.removesuffix('_fingerprint')} has changed"
+    if name.endswith(FINGERPRINT) and old and new:
+        return f"the code of {name.removesuffix(FINGERPRINT)} has changed"
     if name.endswith(COVARIANCE_DIGEST):
         return "the contents of design.covariance have changed"
-    if isinstance(old, list) and isinstance(new, list):
+    if isinstance(old, list) and isinstance(new, list) and name != "signal.beta":
         moves = {"lost": sorted({*old} - {*new}), "gained": sorted({*new} - {*old})}
         return f"{name} {' and '.join(f'{verb} {show(v)}' for verb, v in moves.items() if v)}"
     was, now = ("not set" if value is None else show(value) for value in (old, new))

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -12,27 +12,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsim.errors import InputError
-from fastsim.losses import LOSSES, Loss, Squared
+from fastsim.losses import Loss
 from fastsim.losses.checks import check_loss
 from fastsim.model.entries import ENTRIES
 from fastsim.model.noise import LAWS, NoiseLaw
-from fastsim.penalties import PENALTIES, Penalty
+from fastsim.penalties import Penalty, check_penalty
 from fastsim.study import limits
 from fastsim.study.matrices import checked_covariance, read_covariance
 from fastsim.study.values import (
+    Fixed,
     Grid,
     Numbers,
     Words,
     choice,
     choices,
     flag,
+    is_list,
     points_of,
     refusal,
     show,
 )
 
-COVARIANCES = ("identity", "ar1", "file")
-SOLVERS = ("auto", "cd", "irls", "cg", "amp")
+COVARIANCES = ("identity", "ar1", "equicorrelated", "file")
 
 NUMBERS = {
     "n": Numbers(1, limits.ROWS, whole=True),
@@ -40,14 +41,19 @@ NUMBERS = {
     "gamma": Numbers(0, limits.COLUMNS, strict=True),
     "rho": Numbers(-1, 1, strict=True),
     "entries_df": Numbers(2, 1e6, strict=True),
+    "rows_df": Numbers(2, 1e6, strict=True),
     "density": Numbers(0, 1),
     "norm": Numbers(0, 1e12),
     "prior_distance": Numbers(0, 1e12),
     "scale": Numbers(1e-12, 1e12),
     "variance": Numbers(1e-24, 1e24),
+    "snr": Numbers(1e-24, 1e24),
+    "folds": Numbers(2, limits.ROWS, whole=True),
     "lam": Numbers(0, 1e30),
     "lam_tilde": Numbers(0, 1e30),
 }
+
+_COEFFICIENT = Numbers(-1e12, 1e12)
 
 Component = TypeVar("Component", NoiseLaw, Loss, Penalty)
 
@@ -81,7 +87,7 @@ class Part:
         if given and not when:
             raise InputError(f"{given[0]} applies only with {reason}")
         if len(given) > 1:
-            raise InputError(f"give {' or '.join(given)}, not both")
+            raise InputError(f"give {' or '.join(given[:2])}, not both")
         if when and not given:
             raise InputError(f"{' or '.join(keys)} is needed{reason and ' with ' + reason}")
 
@@ -90,9 +96,10 @@ class Part:
 class Design(Part):
     """The n × p matrix X = ZΣ^½. Give `p`, or `gamma` for p = round(gamma·n).
 
-    `covariance` is "identity", "ar1" with `rho`, "file" with `path`, or an array: a matrix, or a
-    vector of eigenvalues. `entries` is the law of Z, always with unit variance: "gaussian",
-    "rademacher", "uniform", or "student_t" with `entries_df`.
+    `covariance` is "identity", "ar1" or "equicorrelated" with `rho`, "file" with `path`, or an
+    array: a matrix, or a vector of eigenvalues. `entries` is the law of Z, always with unit
+    variance: "gaussian", "rademacher", "uniform", or "student_t" with `entries_df`. `rows_df` makes
+    each row multivariate t, with the same covariance.
     """
 
     n: Grid
@@ -103,6 +110,7 @@ class Design(Part):
     path: str | PathLike[str] | None = None
     entries: Words = "gaussian"
     entries_df: Grid | None = None
+    rows_df: Grid | None = None
 
     def __post_init__(self) -> None:
         self._require("n")
@@ -111,6 +119,8 @@ class Design(Part):
         self._set(entries=choices("entries", self.entries, tuple(ENTRIES)))
         heavy = any(ENTRIES[name].heavy_tailed for name in points_of(self.entries))
         self._require("entries_df", when=heavy, reason='entries = "student_t"')
+        if self.rows_df is not None and points_of(self.entries) != ("gaussian",):
+            raise InputError('rows_df makes multivariate-t rows, which need entries = "gaussian"')
         self._check_covariance()
 
     @property
@@ -124,7 +134,9 @@ class Design(Part):
     def _check_covariance(self) -> None:
         named = not hasattr(self.covariance, "__len__") or isinstance(self.covariance, str)
         kind = choice("covariance", self.covariance, COVARIANCES) if named else None
-        self._require("rho", when=kind == "ar1", reason='covariance = "ar1"')
+        needs_rho = kind in ("ar1", "equicorrelated")
+        owners = show(kind) if needs_rho else '"ar1" or "equicorrelated"'
+        self._require("rho", when=needs_rho, reason=f"covariance = {owners}")
         self._require("path", when=kind == "file", reason='covariance = "file"')
         if self.path is not None:
             # The contents identify a study, not the place that they came from.
@@ -135,70 +147,66 @@ class Design(Part):
 
 @dataclass(frozen=True)
 class Signal(Part):
-    """β* and the prior β₀, drawn once per p from the study's seed.
+    """β* and the prior β₀, drawn once per p from the study's seed, and an `intercept` added to y.
 
-    A share `density` of β* is non-zero (at least one coefficient), with "gaussian" or "constant"
-    `values` and Euclidean `norm`. β₀ lies `prior_distance` away in a uniformly random direction.
+    A share `density` (0.1) of β* is non-zero, at least one coefficient, with "gaussian" or
+    "constant" `values` and Euclidean `norm` (1). In place of those three, `beta` gives the leading
+    coefficients, and the rest are zero. β₀ lies `prior_distance` away in a random direction.
     """
 
-    density: Grid = 0.1
-    norm: Grid = 1.0
-    values: str = "gaussian"
+    density: Grid | None = None
+    norm: Grid | None = None
+    values: str | None = None
     prior_distance: Grid = 1.0
+    beta: ArrayLike | None = None
+    intercept: Grid = 0.0
 
     def __post_init__(self) -> None:
-        for key in vars(self):
-            self._require(key)
+        for key, default in {"density": 0.1, "norm": 1.0, "values": "gaussian"}.items():
+            if self.beta is None and getattr(self, key) is None:
+                self._set(**{key: default})
+            self._require("beta", key)
+        self._require("prior_distance")
         self._check_numbers()
-        self._set(values=choice("values", self.values, ("gaussian", "constant")))
+        self._set(intercept=_COEFFICIENT.grid("intercept", self.intercept))
+        if self.beta is None:
+            self._set(values=choice("values", self.values, ("gaussian", "constant")))
+        else:
+            self._set(beta=_leading_coefficients(self.beta))
+
+    def settings(self) -> dict[str, Any]:
+        """`intercept` is a key of estimators and a metric too, so here it is `true_intercept`."""
+        table = super().settings()
+        offset = table.pop("intercept")
+        return table | ({"true_intercept": offset} if offset else {})
+
+
+def _leading_coefficients(beta: Any) -> Fixed:
+    if not is_list(beta) or not 0 < len(beta) <= limits.COLUMNS or any(map(is_list, beta)):
+        raise refusal("beta", beta, "one list of coefficients, such as [3, 1.5, 0, 0, 2]")
+    return Fixed(_COEFFICIENT.one("a coefficient of beta", value) for value in beta)
 
 
 @dataclass(frozen=True)
 class Noise(Part):
-    """The noise s·w. Give the `scale` s (1 by default), or the `variance` σₙ² that it should have.
+    """The noise s·w. Give the `scale` s (1 by default), the `variance` σₙ², or the `snr`.
 
-    `winsorize` clips w at ±n^(1/α) when the law's tail index α is below 2.
+    That is β*ᵀΣβ*/σₙ². `winsorize` clips w at ±n^(1/α) when the law's tail index α is below 2.
     """
 
     law: NoiseLaw
     winsorize: bool = False
     scale: Grid | None = None
     variance: Grid | None = None
+    snr: Grid | None = None
 
     def __post_init__(self) -> None:
-        if self.scale is None and self.variance is None:
+        if self.scale is None and self.variance is None and self.snr is None:
             self._set(scale=1.0)
-        self._require("scale", "variance")
+        self._require("scale", "variance", "snr")
         self._check_numbers()
-        self._set(law=_checked("law", self.law, NoiseLaw, LAWS))
+        self._set(law=checked_component("law", self.law, NoiseLaw, LAWS))
         self._set(winsorize=flag("winsorize", self.winsorize))
-
-
-@dataclass(frozen=True)
-class Estimator(Part):
-    """argmin of mean(loss(y − Xβ)) + lam·penalty(β − c), where c is the "origin" or the "prior".
-
-    `lam_tilde` in place of `lam` adapts the penalty to the noise: lam = lam_tilde·σₙ². An
-    `intercept` is fitted beside β, and is never penalised nor counted in an error.
-    """
-
-    loss: Loss = field(default_factory=Squared)
-    penalty: Penalty | None = None
-    lam: Grid | None = None
-    lam_tilde: Grid | None = None
-    center: str = "origin"
-    solver: Words = "auto"
-    intercept: bool = False
-
-    def __post_init__(self) -> None:
-        self._set(loss=_checked("loss", self.loss, Loss, LOSSES))
-        if self.penalty is not None:
-            self._set(penalty=_checked("penalty", self.penalty, Penalty, PENALTIES))
-        self._require("lam", "lam_tilde", when=self.penalty is not None, reason="a penalty")
-        self._check_numbers()
-        self._set(center=choice("center", self.center, ("origin", "prior")))
-        self._set(solver=choices("solver", self.solver, SOLVERS))
-        self._set(intercept=flag("intercept", self.intercept))
 
 
 def at_point(component: Component, point: Mapping[str, Any]) -> Component:
@@ -206,7 +214,7 @@ def at_point(component: Component, point: Mapping[str, Any]) -> Component:
     return type(component)(**{key: point[key] for key in component.parameters})
 
 
-def _checked(key: str, component: Any, base: type, known: Mapping[str, type]) -> Any:
+def checked_component(key: str, component: Any, base: type, known: Mapping[str, type]) -> Any:
     """The law, loss or penalty with canonical grids, once it has passed at every point of them."""
     if not isinstance(component, base) or type(component) is base:
         examples = ", ".join(f"{kind.__name__}(…)" for kind in known.values())
@@ -221,7 +229,7 @@ def _checked(key: str, component: Any, base: type, known: Mapping[str, type]) ->
     if math.prod(map(len, axes)) > limits.CELLS:
         raise InputError(f"the grids of {show(list(grids))} make over {limits.CELLS:,} cells")
     kind: Any = type(component)
-    check = check_loss if base is Loss else kind.check
+    check: Any = check_loss if base is Loss else check_penalty if base is Penalty else kind.check
     for values in itertools.product(*axes):
         check(kind(*values))
     return kind(**grids)

@@ -1,8 +1,8 @@
 """The whole description of a simulation."""
 
 import copy
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,20 +11,16 @@ from typing import Any, Self
 import numpy as np
 
 from fastsim.errors import InputError
-from fastsim.losses import LOSSES
 from fastsim.metrics import METRICS
-from fastsim.model.covariance import digest
 from fastsim.study import limits
-from fastsim.study.cell import Cell
-from fastsim.study.grid import cells_of, swept
-from fastsim.study.identity import (
-    COVARIANCE_DIGEST,
-    LOSS_FINGERPRINT,
-    differences,
-    loss_fingerprint,
-)
-from fastsim.study.parts import NUMBERS, Design, Estimator, Noise, Part, Signal
-from fastsim.study.tables import TOP_KEYS, read_toml, study_fields
+from fastsim.study.cell import DESCRIBED, AnyCell, Cell, Model
+from fastsim.study.documents import Code, document_of, register_code, stored_fields
+from fastsim.study.estimator import Estimator
+from fastsim.study.functions import Data, Procedure
+from fastsim.study.grid import axes_of, cells_of
+from fastsim.study.identity import differences
+from fastsim.study.parts import NUMBERS, Design, Noise, Signal
+from fastsim.study.tables import read_toml, study_fields
 from fastsim.study.values import Numbers, choice, flag, is_list, located, refusal, show
 
 ENGINES = ("auto", "dense", "lazy")
@@ -35,27 +31,30 @@ TOP_NUMBERS = {
     "tol": Numbers(1e-10, 0.1),
     "trace_length": Numbers(1, limits.TRACE_LENGTH, whole=True),
 }
-# A loss's parameters become columns beside these, and beside the keys of the study itself.
-COLUMNS = (
-    "estimator replication replications prediction_error predicted floor mean mcse median verdict "
-    "tail_index winsorized growth l1 l2 loss penalty center solver"
-)
+# The parameters of users' code become columns beside these, and beside the keys of the study.
+_SUMMARY = "replications prediction_error predicted floor mean mcse median verdict"
+_COLUMNS = {"estimator", "replication", *METRICS, *_SUMMARY.split()}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Study:
     """Estimators to fit on `replications` draws from a model, at every point of its grids.
 
+    The model is a `design`, a `signal` and a `noise` (or several, by name), or your own `data`. An
+    estimator is an `Estimator`, a `Procedure`, a function of X and y, or an object with `fit`.
+
     `tol` is the relative accuracy of each replication's risk. `engine` is "auto", "dense" or
     "lazy". `record` may hold "trace", the risk after each of up to `trace_length` solver
     iterations, and "coefficients". In a `paired` study all the cells at one point of the model see
-    the same X and y; otherwise each may draw its own X, which is quicker. Making a study checks all of it, and raises `InputError`.
+    the same X and y; otherwise each may draw its own X, which is quicker. Making a study checks all
+    of it, and raises `InputError`.
     """
 
-    design: Design
-    noise: Noise
-    estimators: Mapping[str, Estimator]
-    signal: Signal = field(default_factory=Signal)
+    design: Design | None = None
+    noise: Noise | Mapping[str, Noise] | None = None
+    estimators: Mapping[str, Any]
+    signal: Signal | None = None
+    data: Data | None = None
     seed: int = 0
     replications: int = 100
     engine: str = "auto"
@@ -65,9 +64,7 @@ class Study:
     paired: bool = True
 
     def __post_init__(self) -> None:
-        for key, kind in (("design", Design), ("signal", Signal), ("noise", Noise)):
-            if not isinstance(getattr(self, key), kind):
-                raise refusal(key, getattr(self, key), f"a {kind.__name__}")
+        self._check_model()
         records = self.record if is_list(self.record) else [self.record]
         vars(self).update(
             {key: numbers.one(key, getattr(self, key)) for key, numbers in TOP_NUMBERS.items()},
@@ -76,7 +73,7 @@ class Study:
             record=tuple(sorted({choice("record", item, RECORDS) for item in records})),
             estimators=self._checked_estimators(),
         )
-        self.cells  # noqa: B018 (some faults show only in a cell)
+        self.code, self.cells  # noqa: B018 (some faults show only in a cell)
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:
@@ -88,18 +85,9 @@ class Study:
     @classmethod
     def from_data(cls, data: Mapping[str, Any], covariance: np.ndarray | None = None) -> Self:
         """Rebuild a study from its `to_data()` and its `covariance_array`."""
-        document = copy.deepcopy(dict(data))
-        if document["design"].pop(COVARIANCE_DIGEST, None):
-            document["design"]["covariance"] = covariance
-        if "path" in document["design"]:
-            raise InputError("a stored study cannot refer to another file")
-        for table in document["estimators"].values():
-            if table.pop(LOSS_FINGERPRINT, None) and table["loss"] not in LOSSES:
-                raise InputError(
-                    f"the loss {show(table['loss'])} is not built in; call this from Python, "
-                    "after defining its class"
-                )
-        study = cls(**study_fields(document, Path()))
+        fields, code = stored_fields(data, covariance)
+        study = cls(**fields)
+        vars(study)["code"] = code
         if changes := differences(data, study.to_data()):
             raise InputError(f"the study cannot be rebuilt: {'; '.join(changes)}")
         return study
@@ -107,53 +95,78 @@ class Study:
     def to_data(self) -> dict[str, Any]:
         """The study as JSON data in the shape of a study file, the same however it was written.
 
-        Digests stand for a covariance array and for the code of a user's loss.
+        Digests stand for a covariance array and for the user's code.
         """
-        data = {key: getattr(self, key) for key in TOP_KEYS} | {"record": list(self.record)}
-        data |= {key: _table(getattr(self, key)) for key in ("design", "signal", "noise")}
-        data["estimators"] = {name: _table(part) for name, part in self.estimators.items()}
-        return data
+        return document_of(self)
+
+    @property
+    def methods(self) -> Mapping[str, Estimator | Procedure]:
+        """The estimators, in order of name, with each of the user's own as a `Procedure`."""
+        return self.estimators
+
+    @property
+    def noises(self) -> Mapping[str | None, Noise]:
+        """The noises by name; a single one has the name None."""
+        return {None: self.noise} if isinstance(self.noise, Noise) else {**(self.noise or {})}  # type: ignore[dict-item]
 
     @property
     def covariance_array(self) -> np.ndarray | None:
         """The matrix or eigenvalues that came from a file or an array, if any did."""
-        return self.design.array
+        return self.design.array if self.design else None
 
     @cached_property
-    def cells(self) -> tuple[Cell, ...]:
+    def code(self) -> Code:
+        """The user's functions as they were when the study was made; empty if it has none."""
+        return register_code(self)
+
+    @cached_property
+    def cells(self) -> tuple[AnyCell, ...]:
         """Every cell: estimators in order of name, each in C order over its `axes`."""
         return cells_of(self)
+
+    @cached_property
+    def plain_cells(self) -> dict[int, Cell]:
+        """By index, the cells of a built-in model whose estimator is built in and fixed."""
+        return {index: cell for index, cell in enumerate(self.cells) if isinstance(cell, Cell)}
 
     @property
     def notes(self) -> list[str]:
         """What the user should be told about settings that have no effect, or were adjusted."""
-        notes = []
-        if self.noise.winsorize and any(cell.law.tail_index >= 2 for cell in self.cells):
+        notes, models = [], [cell.model for cell in self.cells if isinstance(cell.model, Model)]
+        clipped = (cell.settings.get("winsorize") for cell in self.cells)
+        if any(asked and each.law.tail_index >= 2 for asked, each in zip(clipped, models)):  # noqa: B905
             notes.append("winsorize = true clips nothing where the noise's tail index is 2 or more")
-        if (repair := self.cells[0].covariance.repair) > 1e-10:
+        if models and (repair := models[0].covariance.repair) > 1e-10:
             notes.append(
                 "the covariance has negative eigenvalues within the rounding of its digits; they "
                 f"were set to 0, which moved correlations by up to {repair:.2g}"
             )
         return notes
 
-    def model_settings(self) -> dict[str, Any]:
-        """The keys of the design, the signal and the noise."""
-        return self.design.settings() | self.signal.settings() | self.noise.settings()
-
-    def settings(self, estimator: str) -> dict[str, Any]:
-        """Every key that bears on the estimator's cells; a grid is a sorted tuple."""
-        return self.model_settings() | self.estimators[estimator].settings()
+    def model_settings(self) -> list[dict[str, Any]]:
+        """The keys that bear on the data, under each of the noises; a grid is a sorted tuple."""
+        if not (self.design and self.signal):
+            return [self.data.settings() if self.data else {}]
+        common = self.design.settings() | self.signal.settings()
+        return [
+            common | ({} if name is None else {"noise": (name,)}) | noise.settings()
+            for name, noise in self.noises.items()
+        ]
 
     def axes(self, estimator: str) -> dict[str, tuple[Any, ...]]:
-        """The estimator's swept keys, with their sorted values."""
-        return swept(self.settings(estimator))
+        """The estimator's swept keys, with their sorted values. Named noises may sweep their own."""
+        return axes_of(self, estimator)
 
     def with_replications(self, replications: int) -> Self:
         """The same study, with another number of replications."""
-        count = TOP_NUMBERS["replications"].one("replications", replications)
+        study = self.with_cells(self.cells)
+        vars(study)["replications"] = TOP_NUMBERS["replications"].one("replications", replications)
+        return study
+
+    def with_cells(self, cells: Sequence[AnyCell]) -> Self:
+        """The same study, with these cells standing for its own."""
         study = copy.copy(self)
-        vars(study).update(replications=count, cells=self.cells)
+        vars(study)["cells"] = tuple(cells)
         return study
 
     def __eq__(self, other: object) -> bool:
@@ -161,39 +174,72 @@ class Study:
 
     def __getstate__(self) -> dict[str, Any]:
         # Cells hold decompositions that are quicker to redo than to send to a worker.
-        return {key: value for key, value in vars(self).items() if key != "cells"}
+        return {key: value for key, value in vars(self).items() if not key.endswith("cells")}
 
-    def _checked_estimators(self) -> dict[str, Estimator]:
+    def _check_model(self) -> None:
+        if self.data is not None:
+            if not isinstance(self.data, Data):
+                raise refusal("data", self.data, "a fastsim.Data(draw, …)")
+            if given := [key for key in ("design", "signal", "noise") if getattr(self, key)]:
+                raise InputError(f"give data or {given[0]}, not both: data is the whole model")
+            _check_keys(self.data.settings(), _COLUMNS, f"the data {self.data.name}")
+            return
+        vars(self)["signal"] = Signal() if self.signal is None else self.signal
+        for key, kind in (("design", Design), ("signal", Signal)):
+            if not isinstance(getattr(self, key), kind):
+                raise refusal(key, getattr(self, key), f"a {kind.__name__}")
+        if not isinstance(self.noise, Noise):
+            if not isinstance(self.noise, Mapping) or not self.noise:
+                raise refusal("noise", self.noise, "a Noise, or one or more with a name each")
+            for name, noise in self.noise.items():
+                _check_name("a noise's name", name)
+                if not isinstance(noise, Noise):
+                    raise refusal(f"noise[{show(name)}]", noise, "a Noise")
+            vars(self)["noise"] = dict(sorted(self.noise.items()))
+
+    def _checked_estimators(self) -> dict[str, Estimator | Procedure]:
         if not isinstance(self.estimators, Mapping) or not self.estimators:
             raise refusal("estimators", self.estimators, "one or more estimators, each with a name")
-        for name, estimator in self.estimators.items():
-            _check_name(name)
-            if not isinstance(estimator, Estimator):
-                raise refusal(f"estimators[{show(name)}]", estimator, "an Estimator")
-            self._check_parameter_names(estimator)
-        return dict(sorted(self.estimators.items()))
-
-    def _check_parameter_names(self, estimator: Estimator) -> None:
-        taken = {*COLUMNS.split(), *METRICS, *NUMBERS, *self.model_settings()}
-        taken |= {*(estimator.penalty.parameters if estimator.penalty else ())}
-        if clashes := taken & {*estimator.loss.parameters}:
-            raise InputError(
-                f"the loss {type(estimator.loss).__name__} has a parameter named {min(clashes)}, "
-                "which means something else in this study; rename it"
-            )
+        methods, taken = {}, _COLUMNS.union(*self.model_settings())
+        for name, given in self.estimators.items():
+            _check_name("an estimator's name", name)
+            methods[name] = method = _method(name, given)
+            if isinstance(method, Estimator):
+                _check_formulas(method, taken)
+            if self.data or isinstance(method, Procedure):
+                own = method.settings().keys() - {"intercept"} if self.data else method.settings()
+                _check_keys(own, taken | {"n", "p"}, f"the estimator {show(name)}")
+        return dict(sorted(methods.items()))
 
 
-def _check_name(name: object) -> None:
+def _method(name: str, given: Any) -> Estimator | Procedure:
+    if isinstance(given, Estimator | Procedure):
+        return given
+    if not (callable(given) or hasattr(given, "fit")):
+        kinds = "an Estimator, a Procedure, a function of X and y, or an object with fit and coef_"
+        raise refusal(f"estimators[{show(name)}]", given, kinds)
+    with located(f"estimator {show(name)}"):
+        return Procedure(given)
+
+
+def _check_formulas(estimator: Estimator, taken: set[str]) -> None:
+    taken = taken | {*DESCRIBED, *NUMBERS, "criterion"}
+    for kind, formula in (("penalty", estimator.penalty), ("loss", estimator.loss)):
+        if formula is not None:
+            _check_keys(formula.parameters, taken, f"the {kind} {type(formula).__name__}")
+            taken |= {*formula.parameters}
+
+
+def _check_keys(keys: Iterable[str], taken: set[str], owner: str) -> None:
+    if clashes := taken.intersection(keys):
+        raise InputError(
+            f"{owner} has a parameter named {min(clashes)}, which means something else in this "
+            "study; rename it"
+        )
+
+
+def _check_name(role: str, name: object) -> None:
     if not (isinstance(name, str) and name.strip() and name.isprintable()):
-        raise refusal("an estimator's name", name, "printable text")
+        raise refusal(role, name, "printable text")
     if len(name) > limits.NAME_LENGTH:
-        raise refusal("an estimator's name", name, f"at most {limits.NAME_LENGTH} characters")
-
-
-def _table(part: Part) -> dict[str, Any]:
-    table = part.settings() | {key: list(grid) for key, grid in swept(part.settings()).items()}
-    if isinstance(part, Design) and part.array is not None:
-        table[COVARIANCE_DIGEST] = digest(part.array)
-    if isinstance(part, Estimator) and not part.loss.is_built_in():
-        table[LOSS_FINGERPRINT] = loss_fingerprint(part.loss)
-    return table
+        raise refusal(role, name, f"at most {limits.NAME_LENGTH} characters")

@@ -8,11 +8,13 @@ from typing import Any
 
 from fastsim.errors import InputError
 from fastsim.losses import LOSSES
+from fastsim.losses.checks import NON_CONVEX
 from fastsim.model.noise import LAWS
 from fastsim.penalties import PENALTIES
 from fastsim.study import limits
+from fastsim.study.estimator import Estimator
 from fastsim.study.files import reading
-from fastsim.study.parts import Design, Estimator, Noise, Signal
+from fastsim.study.parts import Design, Noise, Signal
 from fastsim.study.values import choice, find, folded, located, refusal, show, suggestion
 
 TOP_KEYS = ("seed", "replications", "engine", "tol", "record", "trace_length", "paired")
@@ -24,6 +26,8 @@ PARTS: dict[str, type] = {
 }
 # The keys that choose a class, whose parameters then sit beside them in the same table.
 COMPONENTS: dict[str, Mapping[str, type]] = {"law": LAWS, "loss": LOSSES, "penalty": PENALTIES}
+
+_NON_CONVEX_LOSSES = ("tukey", "biweight", "bisquare", "cauchy", "welsch", "hampel", "trimmed")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -38,24 +42,30 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def study_fields(document: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """The arguments of `Study`; a relative path to a covariance starts from `folder`."""
-    fields = _with_known_keys(document, [*TOP_KEYS, *PARTS])
-    for name in ("design", "noise", "estimators"):
+    fields = _with_known_keys(document, [*TOP_KEYS, *PARTS, "noises"])
+    if "noise" in fields and "noises" in fields:
+        raise InputError("give one table [noise] or several tables [noises.NAME], not both")
+    for name in ("design", "noises" if "noises" in fields else "noise", "estimators"):
         if name not in fields:
             raise InputError(f"the table [{name}{'.NAME' * (name == 'estimators')}] is missing")
-    for name in ("design", "signal", "noise"):
-        table = _table(name, fields.get(name, {}))
+    for name in (name for name in ("design", "signal", "noise") if name in fields):
+        table = _table(name, fields[name])
         with located(f"[{name}]"):
             fields[name] = _part(PARTS[name], table, folder)
-    estimators = _table("estimators", fields["estimators"])
-    fields["estimators"] = {name: _estimator(name, table) for name, table in estimators.items()}
-    return fields
+    if "noises" in fields:
+        fields["noise"] = named_parts("noises", Noise, fields.pop("noises"))
+    return fields | {"estimators": named_parts("estimators", Estimator, fields["estimators"])}
 
 
-def _estimator(name: str, table: Any) -> Estimator:
-    if not isinstance(table, Mapping):
-        raise InputError(f"{name} sits directly in [estimators]; put it under [estimators.NAME]")
-    with located(f"[estimators.{name if name.isidentifier() else show(name)}]"):
-        return _part(Estimator, table, Path())
+def named_parts(heading: str, part: type, tables: Any) -> dict[str, Any]:
+    """The part that each of the tables [heading.NAME] describes."""
+    parts = {}
+    for name, table in _table(heading, tables).items():
+        if not isinstance(table, Mapping):
+            raise InputError(f"{name} sits directly in [{heading}]; put it under [{heading}.NAME]")
+        with located(f"[{heading}.{name if name.isidentifier() else show(name)}]"):
+            parts[name] = _part(part, table, Path())
+    return parts
 
 
 def _table(name: str, value: Any) -> Mapping[str, Any]:
@@ -83,6 +93,8 @@ def _chosen(key: str, table: Mapping[str, Any]) -> type | None:
     kinds = COMPONENTS[key]
     word = next((value for typed, value in table.items() if folded(typed) == key), None)
     options = ["none", *kinds] if key == "penalty" else list(kinds)
+    if key == "loss" and find(word, _NON_CONVEX_LOSSES) and not find(word, options):
+        raise InputError(f"loss = {show(word)} is {NON_CONVEX}")
     return None if word is None else kinds.get(choice(key, word, options))
 
 

@@ -41,6 +41,9 @@ SYNONYMS = {
     "reps": "replications",
     "toeplitz": "ar1",
     "zero": "origin",
+    "exchangeable": "equicorrelated",
+    "compound_symmetry": "equicorrelated",
+    "nfolds": "folds",
 }
 
 
@@ -106,7 +109,7 @@ def choices(key: str, value: Any, options: Collection[str]) -> str | tuple[str, 
     """One option, or a sweep over several."""
     if not is_list(value):
         return choice(key, value, options)
-    return _sweep(key, value, lambda item: choice(key, item, options))
+    return sweep(key, value, lambda item: choice(key, item, options))
 
 
 def flag(key: str, value: Any) -> bool:
@@ -142,7 +145,7 @@ class Numbers:
             value = sorted({round(point) if self.whole else point for point in points})
         if not is_list(value):
             return self.one(key, value)
-        return _sweep(key, value, lambda item: self.one(key, item))
+        return sweep(key, value, lambda item: self.one(key, item))
 
     def _admits(self, number: Any) -> bool:
         inside = self.low < number < self.high if self.strict else self.low <= number <= self.high
@@ -167,12 +170,22 @@ def is_list(value: Any) -> bool:
     return isinstance(value, Collection)
 
 
+class Fixed(tuple[float, ...]):
+    """Numbers that together are one value, and no grid."""
+
+
+def swept(settings: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+    """The keys that hold grids."""
+    return {key: value for key, value in settings.items() if type(value) is tuple}
+
+
 def points_of(value: Any) -> tuple[Any, ...]:
     """Every value that a checked key takes."""
     return value if isinstance(value, tuple) else (value,)
 
 
-def _sweep(key: str, items: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
+def sweep(key: str, items: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
+    """The checked items in order, none of which may repeat."""
     if not 0 < len(items) <= limits.CELLS:
         raise InputError(f"{key} lists {len(items):,} values; it needs from 1 to {limits.CELLS:,}")
     points = Counter(map(check, items))

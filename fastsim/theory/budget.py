@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from fastsim.model.covariance import Diagonal
-from fastsim.study import Cell
+from fastsim.study import AnyCell, Cell
 
 CELL_WORK = 4.0
 """What one cell may spend on precision when predictions are all that was asked for."""
@@ -60,14 +60,14 @@ class Budget:
 class RunBudget:
     """Divides a run's work among its sampled cells, in order; what one leaves goes to the rest."""
 
-    def __init__(self, cells: Sequence[Cell]) -> None:
+    def __init__(self, cells: Sequence[AnyCell]) -> None:
         sampled = [cell for cell in cells if is_sampled(cell)]
         self._waiting = len(sampled)
         own = sum(_WORK_PER_ENTRY * min(cell.n, _MOST_ROWS) * cell.p for cell in sampled)
         self.left = min(_RUN_WORK + own, CELL_WORK * len(sampled))
 
     @contextmanager
-    def budget_of(self, cell: Cell, advance: Advance) -> Iterator[Budget]:
+    def budget_of(self, cell: AnyCell, advance: Advance) -> Iterator[Budget]:
         """The next cell's budget. To get a number at all, it may borrow from later cells."""
         if not is_sampled(cell):
             yield Budget(advance=advance)
@@ -79,15 +79,19 @@ class RunBudget:
         self._waiting -= 1
 
 
-def is_sampled(cell: Cell) -> bool:
+def is_sampled(cell: AnyCell) -> bool:
     """Whether the cell's penalty side has no closed form."""
+    if not isinstance(cell, Cell):
+        return False
     separates = isinstance(cell.covariance, Diagonal) and cell.shrinkage.group_size == 1
     return cell.shrinkage.l1 > 0 and not separates
 
 
-def prediction_seconds(cells: Sequence[Cell]) -> float:
+def prediction_seconds(cells: Sequence[AnyCell]) -> float:
     """About how long a run's predictions take on one core, if the sampled ones use their budget."""
-    closed = (cell.shrinkage.l1 for cell in cells if not is_sampled(cell))
+    closed = (
+        cell.shrinkage.l1 for cell in cells if isinstance(cell, Cell) and not is_sampled(cell)
+    )
     return RunBudget(cells).left + sum(
         _CLOSED_FORM_WORK["lasso" if l1 else "ridge"] for l1 in closed
     )

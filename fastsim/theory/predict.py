@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsim.penalties import Shrinkage
-from fastsim.study import Cell, Study
+from fastsim.study import AnyCell, Cell, Model, Study
 from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampled, unwatched
 from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.exact_side import DominantDraws, RidgeSide, SeparableSide
@@ -32,7 +32,9 @@ _NOT_UNIQUE = "under a singular covariance a lasso's coefficients need not be un
 _NO_OUTCOME = Outcome(math.nan, math.nan, math.nan)
 
 
-def predict_cells(cells: Sequence[Cell], seed: int, watch: Watch = unwatched) -> list[Prediction]:
+def predict_cells(
+    cells: Sequence[AnyCell], seed: int, watch: Watch = unwatched
+) -> list[Prediction]:
     """One prediction a cell, at full precision and each independent of the other cells."""
     predictions = []
     with watch(len(cells), "predicted") as advance:
@@ -42,7 +44,9 @@ def predict_cells(cells: Sequence[Cell], seed: int, watch: Watch = unwatched) ->
     return predictions
 
 
-def predict_for_run(cells: Sequence[Cell], seed: int, watch: Watch = unwatched) -> list[Prediction]:
+def predict_for_run(
+    cells: Sequence[AnyCell], seed: int, watch: Watch = unwatched
+) -> list[Prediction]:
     """One prediction a cell, with the sampled ones held to a run's budget of work."""
     run, predictions = RunBudget(cells), []
     with watch(len(cells), "predicted") as advance:
@@ -57,14 +61,14 @@ def predict_for_run(cells: Sequence[Cell], seed: int, watch: Watch = unwatched) 
 
 
 def predict_cell(
-    cell: Cell, seed: int, budget: Budget | None = None, common_draws: bool = False
+    cell: AnyCell, seed: int, budget: Budget | None = None, common_draws: bool = False
 ) -> Prediction:
     """The cell's mean errors, or why there are none.
 
     `seed` keys any draws that they need; for `common_draws`, see `MonteCarlo`.
     """
     reason = why_not(cell)
-    if not reason:
+    if isinstance(cell, Cell) and not reason:
         try:
             return _prediction(cell, *_mean_outcome(cell, seed, budget or Budget(), common_draws))
         except NoFixedPoint as failure:
@@ -83,7 +87,7 @@ def prediction_rows(
     return [cell_columns(cell) | prediction_columns(found, cell.p, metric) for cell, found in pairs]
 
 
-def cell_columns(cell: Cell) -> dict[str, Any]:
+def cell_columns(cell: AnyCell) -> dict[str, Any]:
     """The columns that name a cell."""
     return {"estimator": cell.estimator, "n": cell.n, "p": cell.p, **cell.point}
 
@@ -100,15 +104,24 @@ def prediction_columns(prediction: Prediction, p: int, metric: str) -> dict[str,
     }
 
 
-def why_not(cell: Cell) -> str:
+def why_not(cell: AnyCell) -> str:
     """Why the theory does not apply to the cell; empty if it does."""
+    if not isinstance(cell.model, Model):
+        return "the theory does not apply to your own data"
+    if not isinstance(cell, Cell):
+        rule = getattr(cell.method, "select", None)
+        return f"the theory does not apply to {'values chosen from the data' if rule else 'your own estimator'}"
+    if cell.is_concave or cell.rows_df or cell.true_intercept or not cell.law.symmetric:
+        return "the theory does not cover this model"
     if cell.entries.heavy_tailed:
         return "the theory covers sub-Gaussian entries, and Student-t entries have heavy tails"
     moments = risk_moments(cell.describe())
     return "" if moments.has_mean else moments.reason
 
 
-def _prediction(cell: Cell, outcome: Outcome, error: float, reason: str = "") -> Prediction:
+def _prediction(cell: AnyCell, outcome: Outcome, error: float, reason: str = "") -> Prediction:
+    if not isinstance(cell, Cell):
+        return Prediction(*[math.nan] * 7, reason)
     l1, l2, _ = cell.shrinkage
     if l1 > 0 and l2 == 0 and is_sampled(cell) and is_singular(cell.covariance):
         outcome = outcome._replace(l2_error=math.nan)

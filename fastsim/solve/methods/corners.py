@@ -80,7 +80,7 @@ def advance_duals(corners: Corners, sign: float, change: Vector) -> None:
 @helper
 def is_within_corners(corners: Corners, change: Vector) -> bool:
     """Whether a step is short beside every radius, so that the duals it predicts can be trusted."""
-    for i in range(corners.grouped):
+    for i in range(corners.grouped):  # noqa: SIM110 (Numba has no generators)
         if abs(change[i]) * corners.inverse_radius[i] > 0.1:
             return False
     return True

@@ -1,0 +1,105 @@
+"""The candidates of one loss and one penalty: their values of λ, and their fits."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastsim.fitting.arrays import NO_START, OUTCOME, Accuracy, Objective, Solution
+from fastsim.fitting.paths import Path, solve_path
+from fastsim.fitting.single import solve_single
+from fastsim.jit.vectors import Table, Vector
+from fastsim.losses.compiled import vectorised
+from fastsim.penalties import ConcavePenalty, Shrinkage
+from fastsim.study.estimator import DEFAULT_LAMS
+
+# The least default λ over the largest, where the penalty selects variables.
+SPARSE_RANGE = 0.01
+# A ridge's default values, over the λ that suits a signal as strong as the noise.
+RIDGE_RANGE = (100.0, 1e-4)
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Fits to X and y that differ only in λ. The `unit` objective has λ = 1."""
+
+    X: Table
+    y: Vector
+    unit: Objective
+    concave: ConcavePenalty | None
+    solver: str
+    accuracy: Accuracy
+    offsets: Vector | float
+
+    def default_lams(self) -> Vector:
+        """Values that suit the data, largest first."""
+        if not self.unit.shrinkage.selects:
+            return self._ridge_unit() * np.geomspace(*RIDGE_RANGE, DEFAULT_LAMS)
+        return self._least_null_lam() * np.geomspace(1, SPARSE_RANGE, DEFAULT_LAMS)
+
+    def path(self, lams: Vector, kept: Vector | None = None) -> Path:
+        """The fits to the rows `kept`, or to all, at falling values of λ."""
+        penalised = lams[: 0 if self.unit.shrinkage.is_absent else np.count_nonzero(lams)]
+        rows = np.ones(len(self.y), bool) if kept is None else kept
+        parts = []
+        if penalised.size:
+            start = self._null_fit if kept is None and self.unit.shrinkage.selects else NO_START
+            settings = self.solver, self.accuracy, rows, start
+            parts.append(solve_path(self.X, self.y, self.unit, self.concave, penalised, *settings))
+        if penalised.size < lams.size:
+            parts.append(self._unpenalised(rows, parts[0].solvers if parts else []))
+        if len(parts) == 1:
+            return parts[0]
+        coefs, residuals, outcomes, solvers = zip(*parts, strict=True)
+        return Path(np.vstack(coefs), np.vstack(residuals), np.concatenate(outcomes), solvers[-1])
+
+    @cached_property
+    def weights(self) -> Vector:
+        """Of each column's penalty."""
+        usual = np.append(
+            np.ones(self.X.shape[1] - self.unit.intercept), [0.0] * self.unit.intercept
+        )
+        return usual if self.unit.weights is None else self.unit.weights
+
+    def _unpenalised(self, rows: Vector, solvers: list[str]) -> Path:
+        fit = self._free_fit(self.X[rows], self.y[rows], self.unit.intercept, self.offsets)
+        measured = fit.iterations, fit.objective, fit.backward_error
+        outcomes = np.array([(fit.status, len(solvers), *measured, False)], OUTCOME)
+        residuals = self.y - self.X @ fit.coef
+        return Path(fit.coef[None], residuals[None], outcomes, [*solvers, fit.solver])
+
+    def _free_fit(self, X: Table, y: Vector, intercept: bool, offsets: Vector | float) -> Solution:
+        objective = Objective(self.unit.loss, Shrinkage(0.0, 0.0), intercept)
+        return solve_single(X, y, objective, "auto", self.accuracy, offsets)
+
+    @cached_property
+    def _null_fit(self) -> Solution:
+        """The fit with every penalised coefficient at zero, with its scores."""
+        coef, free, scores = np.zeros(self.X.shape[1]), self.weights == 0, NO_START.scores
+        if free.any():
+            fit = self._free_fit(self.X[:, free], self.y, self.unit.intercept, 0.0)
+            coef[free], scores = fit.coef, fit.scores
+        if not scores.size:
+            scores = vectorised(self.unit.loss).score(self.y - self.X[:, free] @ coef[free])
+        return NO_START._replace(coef=coef, scores=scores)
+
+    def _least_null_lam(self) -> float:
+        slopes, (l1, _, size) = self.X.shape[1] - self.unit.intercept, self.unit.shrinkage
+        pulls, firsts = self._null_fit.scores @ self.X / len(self.y), np.arange(0, slopes, size)
+        squares = np.add.reduceat(pulls[:slopes] ** 2, firsts) / np.diff(firsts, append=slopes)
+        levels = l1 * self.weights[firsts]
+        return _usable(np.max(np.sqrt(squares[levels > 0]) / levels[levels > 0]))
+
+    def _ridge_unit(self) -> float:
+        """p/n times a column's variance, times the loss's curvature over a typical residual."""
+        (n, _), loss, held = self.X.shape, self.unit.loss, self.weights > 0
+        sizes = np.abs(self.y - self.X @ self._null_fit.coef)
+        size = float(np.median(sizes[sizes > 0])) if np.any(sizes > 0) else 1.0
+        variances = np.einsum("ij,ij->j", self.X, self.X)[held] / self.weights[held] / n
+        return _usable((loss.score(size) - loss.score(-size)) / (2 * size) * variances.sum() / n)
+
+
+def _usable(lam: float) -> float:
+    """Where the data leave nothing to fit, every λ gives the same fit."""
+    return float(lam) if 0 < lam < math.inf else 1.0

@@ -1,4 +1,4 @@
-"""Arrays of the kinds that users bring and solvers dislike, and how far a fit to them falls short."""
+"""Arrays of the kinds that users bring and solvers dislike, and how far a fit falls short."""
 
 import numpy as np
 

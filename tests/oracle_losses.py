@@ -97,6 +97,14 @@ class Regulariser:
     def value(self, b):
         return self.weight @ self.norms(b) + self.ridge @ (b * b) / 2
 
+    def take_units(self, X):
+        """Become the same penalty on b·units, for powers of two that bring X's groups near 1."""
+        power = np.bincount(self.group, np.mean(X * X, axis=0).astype(float))
+        power /= np.bincount(self.group)
+        units = 2.0 ** np.round(np.log2(np.where(power > 0, power, 1)) / 2)
+        self.weight, self.ridge = self.weight / units, self.ridge / units[self.group] ** 2
+        return units[self.group]
+
     def share(self, z, step):
         """The share of each entry of z that the proximal map of the norms takes away."""
         return np.minimum(1, step * self.weight / np.maximum(self.norms(z), 1e-200))[self.group]

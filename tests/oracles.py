@@ -57,7 +57,9 @@ def solve_weighted(X, y, loss, penalty, lam, start, precision=np.float64, truth=
     if intercept:
         X, truth = np.c_[X, np.ones(len(y))], np.append(truth, 0)
     regulariser = regulariser_of(penalty, lam, X.shape[1], **weighting)
-    return Multipliers(X, y, loss_of(loss), regulariser, start, truth).solve()
+    units = regulariser.take_units(X)
+    scaled = Multipliers(X / units, y, loss_of(loss), regulariser, start * units, truth * units)
+    return scaled.solve() / units
 
 
 def orthonormal(columns):

@@ -27,6 +27,10 @@ def solved_problem(loss, penalty, shape, number):
     return problem, oracles.solve(*problem)
 
 
+def without_rescuers(rungs):
+    return rungs[:1]
+
+
 def fit(X, y, loss, penalty, lam, center, solver):
     shrinkage = {"penalty": penalty, "lam": lam} if penalty else {}
     return fastsim.fit(X, y, loss=loss, center=center, solver=solver, **shrinkage)
@@ -44,8 +48,11 @@ def fit(X, y, loss, penalty, lam, center, solver):
         if solver != "amp" and (penalty or shape == "tall")
     ],
 )
-def test_the_objective_is_the_least(loss, penalty, shape, solver):
+def test_the_objective_is_the_least(loss, penalty, shape, solver, change_ladders):
     for number in range(len(SETTINGS)):
+        # A rescue would hide a solver's faults, but is due where the curvature is extreme.
+        alone = SETTINGS[number][0] == 1 and (loss.name, shape) != ("power", "wide")
+        change_ladders(without_rescuers if alone else list)
         problem, exact = solved_problem(loss, penalty, shape, number)
         result = fit(*problem, solver)
         reached = oracles.objective(*problem, result.coef)
@@ -59,6 +66,20 @@ def test_the_objective_is_the_least(loss, penalty, shape, solver):
 def test_wide_least_squares_is_the_fit_of_least_norm(number, solver):
     problem, exact = solved_problem(fastsim.Squared(), None, "wide", number)
     assert np.linalg.norm(fit(*problem, solver).coef - exact) <= 1e-4 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("solver", ["cg", "cd"])
+def test_the_solver_reported_is_the_one_that_finished(solver, change_ladders):
+    problem, exact = solved_problem(fastsim.Huber(1.5), fastsim.Ridge(), "tall", 1)
+    assert fit(*problem, solver).solver == solver
+    change_ladders(lambda rungs: [rungs[0]._replace(step_limit=1), rungs[-1]])
+    rescued = fit(*problem, solver)
+    assert rescued.solver == "irls" and rescued.coef == pytest.approx(exact, abs=1e-6)
+    change_ladders(lambda rungs: [rungs[0]._replace(step_limit=1)])
+    with pytest.warns(fastsim.ConvergenceWarning, match="step_limit"):
+        stopped = fit(*problem, solver)
+    assert (stopped.solver, stopped.converged) == (solver, False)
+    assert stopped.backward_error > 1e-3 > 1e-6 > rescued.backward_error
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,10 @@ from fastsim import Absolute, Huber, Lasso, LogCosh, Quantile, Ridge, Squared
 from tests import oracles
 from tests.replays import solvers_for
 
-pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning"),
+    pytest.mark.usefixtures("named_solvers_alone"),
+]
 
 STACK_LOSS_FIT = [-39.68985507, 0.83188406, 0.57391304, -0.06086957]
 
@@ -41,7 +44,11 @@ def stack_loss():
 
 
 @each_solver(Huber(1.5))
-def test_a_location_fit_that_starts_with_no_residual_in_the_quadratic_zone(loss, solver):
+def test_a_location_fit_that_starts_with_no_residual_in_the_quadratic_zone(
+    loss, solver, change_ladders
+):
+    if solver == "cg":  # With no curvature to size its step, it hands the fit on.
+        change_ladders(list)
     y = [150.4, 28.8, 46.6, 40.2, 46.5]
     result = fastsim.fit(np.ones((5, 1)), y, loss=loss, solver=solver)
     assert result.coef == pytest.approx([45.8], abs=1e-4)
@@ -54,7 +61,9 @@ def test_stack_loss(stack_loss, loss, solver):
 
 
 @each_solver(Absolute(), Huber(1.5), Squared())
-def test_a_repeated_column_leaves_the_objective_unchanged(stack_loss, loss, solver):
+def test_a_repeated_column_leaves_the_objective_unchanged(stack_loss, loss, solver, change_ladders):
+    if (loss, solver) == (Huber(1.5), "cg"):  # No residual starts in the quadratic zone.
+        change_ladders(list)
     X, y = stack_loss
     least = oracles.objective(X, y, loss, None, 0, None, oracles.solve(X, y, loss))
     result = fastsim.fit(np.c_[X, X[:, 1]], y, loss=loss, solver=solver)

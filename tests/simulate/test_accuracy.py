@@ -7,11 +7,12 @@ import pytest
 
 from fastsim.losses import Absolute, Huber, Squared
 from fastsim.model.noise import Contaminated, Pareto, Stable, StudentT
-from fastsim.penalties import GroupLasso, Lasso, Ridge
+from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.simulate.simulator import Simulator
+from fastsim.status import Status
 from fastsim.study import Design, Estimator, Noise, Study
 from tests import oracles
-from tests.replays import PAIRS, audit, failures, pair_name, solvers_for
+from tests.replays import PAIRS, audit, failures, pair_name, solvers_for, unrescued
 
 ENGINES = ("dense", "lazy")
 SCALES = [1e-3, 1, 100, 1e6]
@@ -64,7 +65,7 @@ def test_every_pair_at_every_noise_scale(loss, penalty, design, engine):
     assert_accurate(study, replications=2, use_cvxpy=(loss, penalty) in CORE)
 
 
-@pytest.mark.parametrize(
+each_solver = pytest.mark.parametrize(
     ("loss", "penalty", "design", "engine", "solver"),
     [
         case(*pair, shape, engine, solver)
@@ -74,9 +75,35 @@ def test_every_pair_at_every_noise_scale(loss, penalty, design, engine):
         for engine in (ENGINES if solver in ("cg", "amp") else ["dense"])
     ],
 )
+
+
+@each_solver
 def test_every_solver_when_forced(loss, penalty, design, engine, solver):
     estimators = estimators_of([(loss, penalty)], solver=solver)
     assert_accurate(study_of(design, estimators, engine, seed=1))
+
+
+def may_need_rescue(loss, penalty, design, solver):
+    """First-order steps crawl near a linear program, and where a small fit nearly interpolates."""
+    near_linear = solver == "amp" and loss.kinked and penalty != Ridge()
+    interpolates = design is WIDE and (loss.name == "power" or not penalty)
+    return near_linear or (interpolates and solver in ("cg", "amp"))
+
+
+@each_solver
+def test_every_solver_with_no_rescue_and_with_an_intercept(loss, penalty, design, engine, solver):
+    able = solver in solvers_for(loss, penalty, design is WIDE, intercept=True)
+    lam = 0.3 if penalty == Ridge() else 0.1
+    estimators = {
+        "plain": Estimator(loss, penalty, penalty and lam, solver=solver),
+        "intercept": Estimator(loss, penalty, penalty and lam, solver=solver, intercept=able),
+    }
+    larger = dataclasses.replace(design, **{"n": 100} if design is TALL else {"n": 24, "p": 100})
+    study = study_of(larger, estimators, engine, scale=1, seed=2)
+    missed = failures(audit(unrescued(study), study.cells, 1), study.tol)
+    if may_need_rescue(loss, penalty, design, solver):
+        missed = [fit for fit in missed if fit.status == Status.CONVERGED]
+    assert missed == []
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -184,3 +211,27 @@ def test_the_audit_notices_a_lam_that_is_off_by_a_thousandth():
     study = study_of(TALL, estimators_of([(Huber(1.5), Ridge())]), "dense", scale=1)
     wrong = [dataclasses.replace(cell, lam=cell.lam * 1.001) for cell in study.cells]
     assert failures(audit(Simulator(study), wrong, 1), study.tol)
+
+
+def singular_covariances():
+    factors = np.random.default_rng(1).standard_normal((22, 9))
+    columns = np.r_[0:20, 3, 7]
+    repeated = 0.5 ** np.abs(columns[:, None] - columns)
+    yield pytest.param(np.r_[np.geomspace(0.1, 3, 19), 0, 0, 0], True, id="zero variances")
+    yield pytest.param(factors @ factors.T / 9, True, id="low rank")
+    yield pytest.param(repeated, False, id="repeated columns")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(("covariance", "lasso_is_unique"), list(singular_covariances()))
+def test_a_semi_definite_covariance_through_every_solver(covariance, lasso_is_unique, engine):
+    penalties = [Ridge(), ElasticNet(0.5), *[Lasso()] * lasso_is_unique]
+    estimators = {
+        f"{pair_name(loss, penalty)} {solver}": Estimator(loss, penalty, 0.1, solver=solver)
+        for loss in (Squared(), Huber(1.5), Absolute())
+        for penalty in penalties
+        for solver in ["auto", *solvers_for(loss, penalty)]
+        if engine == "dense" or solver not in ("cd", "irls")
+    }
+    design = Design(n=48, p=22, covariance=covariance)
+    assert_accurate(study_of(design, estimators, engine, scale=1, paired=False))

@@ -58,6 +58,11 @@ def test_conjugate_gradients_on_a_compactly_stored_matrix(entries):
     audited(design, "dense", Huber(1.5), Ridge(), 0.1, "cg", scale=[1, 1e4])
 
 
+@pytest.mark.parametrize("engine", ["dense", "lazy"])
+def test_conjugate_gradients_find_the_fit_of_least_norm(engine):
+    audited(Design(n=100, p=400, **AR1), engine, Squared(), None, None, "cg", scale=[1e-3, 1e3])
+
+
 @pytest.mark.parametrize("solver", ["cg", "amp"])
 def test_an_autoregression_too_wide_to_rotate(solver):
     design = Design(n=300, p=LARGEST_ROTATION + 3, **AR1)

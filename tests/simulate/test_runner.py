@@ -11,11 +11,14 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastsim
 from bench.survival import same_results
-from fastsim import Design, FastsimError, InputError, Study
-from fastsim.simulate import job
+from fastsim import Design, Estimator, FastsimError, Huber, InputError, Ridge, Study
+from fastsim.simulate import job, simulator
+from fastsim.simulate.plan import plan_study
 from fastsim.simulate.simulator import Simulator
+from fastsim.simulate.stage import Stage
 from fastsim.store.files import sole_writer
 from fastsim.store.reader import Store
+from tests.replays import ladders_in
 from tests.simulate.runs import STUDY, run, study_file
 from tests.store.samples import flip_byte
 
@@ -294,3 +297,38 @@ def test_info_shows_the_study_progress_and_provenance(plain_run):
     assert lines["replications"] == "1,000 of 1,000 (complete)"
     assert "scale = [1, 10]" in lines["noise"] and "k = 1.5" in lines["estimator huber/ridge"]
     assert (lines["fastsim"], lines["numpy"]) == (fastsim.__version__, np.__version__)
+
+
+@pytest.mark.parametrize("engine", ["lazy", "dense"])
+@pytest.mark.parametrize("foreseen", [True, False], ids=["foreseen", "refused by the system"])
+def test_a_rescue_without_memory_leaves_its_fits_unconverged_and_counted(
+    foreseen, engine, small_study, path, tmp_path, monkeypatch
+):
+    def impatient(study):
+        plan = plan_study(study)._replace(block_size=16)
+        for rungs in ladders_in(plan):
+            rungs[0] = rungs[0]._replace(step_limit=steps)
+        return plan
+
+    def refusing(stage, rescuers, *rest):
+        if rescuers:
+            raise MemoryError
+        return allocate(stage, rescuers, *rest)
+
+    estimators = {"huber": Estimator(Huber(1.5), Ridge(), 0.1, solver="cg")}
+    changes = {"estimators": estimators, "engine": engine, "replications": 60}
+    study, allocate = dataclasses.replace(Study.from_toml(small_study), **changes), Stage.memory
+    steps = int(np.median(Simulator(study).run(0, 60).columns["iterations"][0]))
+    monkeypatch.setattr(job, "plan_study", impatient)
+    rescued = run(study, tmp_path / "rescued.h5")
+    if foreseen:
+        monkeypatch.setattr(simulator, "usable_memory", lambda: 1000)
+    else:
+        monkeypatch.setattr(Stage, "memory", refusing)
+    store = run(study, path)
+    unconverged = store.read("status", 0) != 0
+    assert store.completed == 60 and 0 < unconverged.sum() < 60
+    assert fastsim.load(path).summary_rows("risk")[0]["unconverged"] == unconverged.sum()
+    assert not rescued.read("status", 0).any()
+    finished = store.read("risk", 0)[~unconverged]
+    np.testing.assert_array_equal(finished, rescued.read("risk", 0)[~unconverged])

@@ -3,13 +3,17 @@
 It is a run of 6 replications with room for 8. Later versions draw differently, so it is only read.
 """
 
+import itertools
+import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray
 
 import fastsim
+from fastsim.store.layout import FORMAT_1_COLUMNS
 
 PATH = Path(__file__).with_name("format1.h5")
 COVARIANCE = np.eye(3) + 0.25
@@ -41,3 +45,23 @@ def test_it_can_be_compared_and_exported(tmp_path):
     assert results.compare("hüber", "ols")["scale"].tolist() == [1, 10]
     results.export(tmp_path / "fits.csv")
     assert len((tmp_path / "fits.csv").read_bytes().splitlines()) == 1 + 4 * 6
+
+
+def test_every_array_is_read_whole_and_no_later_column_is_made_up():
+    store = fastsim.load(PATH).store
+    assert set(store.fields) == {*FORMAT_1_COLUMNS, "trace", "coefficients"}
+    with h5py.File(PATH) as file:
+        assert file.attrs["format_version"] == 1
+        for field, cell in itertools.product(store.fields, range(4)):
+            np.testing.assert_array_equal(store.read(field, cell), file[field][cell, :6])
+    with pytest.raises(fastsim.InputError, match="holds no 'backward_error'"):
+        store.read("backward_error", 0)
+
+
+def test_it_is_neither_resumed_nor_replayed_under_other_draws(tmp_path):
+    path = Path(shutil.copy(PATH, tmp_path))
+    with pytest.raises(fastsim.InputError, match="random draws differ"):
+        fastsim.run(fastsim.load(path).store.study(), path, progress=False)
+    with pytest.raises(fastsim.InputError, match="random draws differ"):
+        fastsim.replay(path, "ols", 0, {"scale": 1})
+    assert path.read_bytes() == PATH.read_bytes()

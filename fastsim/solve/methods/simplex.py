@@ -203,7 +203,8 @@ def descend(problem: Problem, work: Workspace, spread: float) -> bool:
         if redundant:
             continue
         _locate(problem, basis, vertex)
-        noise = 1e-13 * size_of(problem, vertex.error)  # Anything less is a tie at zero.
+        # Anything less is a tie at zero. A fit that has failed the check is held to less.
+        noise = min(1e-13, 2 * problem.goal.distance) * size_of(problem, vertex.error)
         _take_sides(basis, vertex, (noise, noise / spread))
         for exchanges in range(EXCHANGES):
             released = _most_strained(basis, exchanges, vertex)

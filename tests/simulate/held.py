@@ -17,7 +17,7 @@ from tests.replays import Audit, exact_risk
 _LEAVE_ALONE = ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: 0)
 
 
-def audit_on(study, X, noise, rescued=True, precision=np.float64):
+def audit_on(study, X, noise, rescued=True):
     """An `Audit` for each cell of a dense study, with this X and this noise at unit scale."""
     (batch,) = plan_study(study).batches
     for rungs in batch.ladders.values():
@@ -37,6 +37,11 @@ def audit_on(study, X, noise, rescued=True, precision=np.float64):
     for task, values, errors in zip(stage.fits, records.metrics, records.errors, strict=True):
         cell, found = study.cells[task.place], dict(zip(METRICS, values[0], strict=True))
         replay = {"X": X, "noise": cell.scale * noise, "intercept": found["intercept"]}
-        exact = exact_risk(cell, SimpleNamespace(**replay), precision, start=errors[0])
+        exact = exact_risk(cell, SimpleNamespace(**replay), start=errors[0])
         audits[task.place] = Audit(cell, 0, abs(found["risk"] / exact - 1), Status(found["status"]))
     return list(audits.values())
+
+
+def assert_same_draw(replay, first_response):
+    """Fails, where a test would otherwise pass for nothing, once its seed gives other data."""
+    assert np.isclose(replay.y[0], first_response, rtol=1e-5), "this seed no longer holds the fault"

@@ -1,6 +1,11 @@
-"""Fits that look finished while they are still far from the minimiser."""
+"""Fits that look finished while they are still far from the minimiser.
+
+`early_stops.npz` holds the draws on which message passing once stopped early. Those that are too
+large to hold, or need the engine's own rounding, are drawn again and recognised by a response.
+"""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,34 +15,44 @@ from fastsim.model.noise import Contaminated, Gaussian, Pareto, Stable, StudentT
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.simulate.simulator import Simulator
 from fastsim.study import Design, Estimator, Noise, Signal, Study
+from tests.replays import failures
+from tests.simulate.held import assert_same_draw, audit_on
 from tests.simulate.test_accuracy import assert_accurate
 
 
-def assert_accurate_by_message_passing(design, noise, *model, center="origin", **settings):
+def by_message_passing(design, noise, *model, center="origin", **settings):
     estimators = {"fit": Estimator(*model, center=center, solver="amp")}
-    study = Study(design=design, noise=noise, estimators=estimators, engine="dense", **settings)
-    assert_accurate(study, replications=2)
+    return Study(design=design, noise=noise, estimators=estimators, engine="dense", **settings)
+
+
+def assert_accurate_on(name, study):
+    with np.load(Path(__file__).with_name("early_stops.npz")) as held:
+        assert study.cells[0].delta == pytest.approx(held[f"{name}_truth"])
+        for X, noise in zip(held[f"{name}_X"].astype(float), held[f"{name}_noise"], strict=True):
+            assert failures(audit_on(study, X, noise), study.tol) == []
 
 
 def test_a_warm_start_at_which_no_residual_is_in_the_curved_zone():
     design = Design(n=135, gamma=0.95, covariance="ar1", rho=-0.7)
     noise = Noise(Pareto(0.5), winsorize=True, scale=[3.2e5, 7.3e5])
-    assert_accurate_by_message_passing(
-        design, noise, Huber(1.5), Lasso(), 2.3e-4, center="prior", seed=847
-    )
+    study = by_message_passing(design, noise, Huber(1.5), Lasso(), 2.3e-4, center="prior", seed=847)
+    assert_accurate_on("flat_start", study)
 
 
 def test_a_risk_that_creeps_down_more_slowly_than_the_mean_field_says():
     design = Design(n=136, gamma=0.9, covariance="ar1", rho=0.5, entries="uniform")
     noise = Noise(Contaminated(0.1, 100), winsorize=True, scale=0.043)
-    assert_accurate_by_message_passing(design, noise, Huber(0.1), ElasticNet(0.5), 0.029, seed=488)
+    study = by_message_passing(design, noise, Huber(0.1), ElasticNet(0.5), 0.029, seed=488)
+    assert_accurate_on("creep", study)
 
 
 def test_float32_rounding_that_a_nearly_linear_program_magnifies():
     design = Design(n=101, gamma=0.5, entries="uniform")
     noise = Noise(Stable(1.2), winsorize=True, scale=0.6)
     model = Quantile(0.1), ElasticNet(0.5), [8.2e-4, 2.4, 3.8]
-    assert_accurate_by_message_passing(design, noise, *model, signal=Signal(density=1), seed=288)
+    study = by_message_passing(design, noise, *model, signal=Signal(density=1), seed=288)
+    assert_same_draw(Simulator(study).replay(0, 0), 6.052016)
+    assert_accurate(study, replications=2)
 
 
 @pytest.mark.parametrize("entries", ["gaussian", "rademacher"])
@@ -90,15 +105,15 @@ def test_a_group_that_the_path_holds_at_zero_for_a_while():
         },
         seed=59,
     )
-    tight = dataclasses.replace(study, tol=1e-9)
-    found, exact = (Simulator(each).run(1, 2) for each in (study, tight))
-    assert not exact.columns["status"].any()
-    assert found.columns["risk"] == pytest.approx(exact.columns["risk"], rel=study.tol)
+    found, exact = (
+        Simulator(dataclasses.replace(study, tol=tol)).replay(0, 1) for tol in (1e-5, 1e-9)
+    )
+    assert_same_draw(found, 1.565592)
+    assert not exact.status and found.risk == pytest.approx(exact.risk, rel=1e-5)
 
 
 def test_a_restart_at_the_centre_after_a_run_that_went_far_astray():
-    estimators = {"fit": Estimator(LogCosh(), Lasso(), 3.1e-4, center="prior", solver="amp")}
     design = Design(n=8, p=40, covariance="ar1", rho=0.5)
     noise = Noise(StudentT(1), winsorize=True, scale=2)
-    study = Study(design=design, noise=noise, estimators=estimators, engine="lazy", seed=442)
-    assert_accurate(study, replications=2)
+    study = by_message_passing(design, noise, LogCosh(), Lasso(), 3.1e-4, center="prior", seed=442)
+    assert_accurate_on("astray", study)

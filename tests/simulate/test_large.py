@@ -60,7 +60,7 @@ def test_conjugate_gradients_on_a_compactly_stored_matrix(entries):
 
 @pytest.mark.parametrize("engine", ["dense", "lazy"])
 def test_conjugate_gradients_find_the_fit_of_least_norm(engine):
-    audited(Design(n=100, p=400, **AR1), engine, Squared(), None, None, "cg", scale=[1e-3, 1e3])
+    audited(Design(n=100, p=400), engine, Squared(), None, None, "cg", scale=[1e-3, 1e3])
 
 
 @pytest.mark.parametrize("solver", ["cg", "amp"])

@@ -10,6 +10,7 @@ from fastsim.losses import base
 from fastsim.simulate.simulator import Simulator
 from fastsim.solve.methods.simplex import first_to_reach
 from tests import oracles
+from tests.simulate.held import assert_same_draw
 
 pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")
 
@@ -65,6 +66,7 @@ def test_the_fit_is_the_exact_vertex(n, p, lam, level, order):
 
 def test_an_interpolating_fit_does_not_stop_on_an_almost_flat_edge():
     replay = interpolating(400, 500, seed=250).replay(0, 0)
+    assert_same_draw(replay, -629.9227)
     exact = vertex(replay.X, replay.y / 1e3, 0.5, 1e-4 / 2) * 1e3
     assert replay.risk == pytest.approx(oracles.risk(exact, replay.beta, replay.covariance), 1e-8)
 

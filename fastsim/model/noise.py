@@ -3,8 +3,8 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,16 @@ from fastsim.model import stable
 Array = NDArray[np.float64]
 
 SMALLEST_TAIL_INDEX = 0.5
+
+
+class Component(NamedTuple):
+    """With probability `mass`, location + scale·w for a symmetric w, or for |w| if `folded`."""
+
+    law: "NoiseLaw"
+    mass: float = 1.0
+    location: float = 0.0
+    scale: float = 1.0
+    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,11 @@ class NoiseLaw:
     def symmetric(self) -> bool:
         """Whether w and −w have the same law."""
         return True
+
+    @property
+    def components(self) -> list[Component]:
+        """The law as a mixture, each part of which has its fine detail near its own location."""
+        return [Component(self)]
 
     @property
     def mean(self) -> float:
@@ -221,6 +236,13 @@ class Contaminated(NoiseLaw):
         return self.mean == 0
 
     @property
+    def components(self) -> list[Component]:
+        if self.symmetric:
+            return [Component(replace(self, outlier_shift=0.0))]
+        outlying = Component(Gaussian(), self.fraction, self.outlier_shift, self.outlier_scale)
+        return [Component(Gaussian(), 1 - self.fraction), outlying]
+
+    @property
     def mean(self) -> float:
         return self.fraction * self.outlier_shift
 
@@ -260,6 +282,10 @@ class LogNormal(NoiseLaw):
         return False
 
     @property
+    def components(self) -> list[Component]:
+        return [Component(_SignedLogNormal(self.sigma), location=-self.offset, folded=True)]
+
+    @property
     def offset(self) -> float:
         """The mean that is taken away."""
         return math.exp(self.sigma**2 / 2)
@@ -274,15 +300,29 @@ class LogNormal(NoiseLaw):
         return ndtr(-self._normal(_size(t))) + ndtr(self._normal(-_size(t)))
 
     def density(self, t: ArrayLike) -> Array:
-        normal = self._normal(t)
-        return np.exp(-normal * (normal / 2 + self.sigma)) / (self.sigma * math.sqrt(2 * math.pi))
+        return _lognormal_density(self._normal(t), self.sigma)
 
     def check(self) -> None:
         _require_between("sigma", self.sigma, 0.001, 4)
 
     def _normal(self, t: ArrayLike) -> Array:
         """The G that gives w = t."""
-        return np.log(np.maximum(np.add(t, self.offset), 1e-300)) / self.sigma
+        return _log(np.add(t, self.offset)) / self.sigma
+
+
+@dataclass(frozen=True)
+class _SignedLogNormal(NoiseLaw):
+    """A random sign times exp(`sigma`·G)."""
+
+    sigma: float
+
+    def survival(self, t: ArrayLike) -> Array:
+        from scipy.special import ndtr
+
+        return ndtr(-_log(_size(t)) / self.sigma)
+
+    def density(self, t: ArrayLike) -> Array:
+        return _lognormal_density(_log(_size(t)) / self.sigma, self.sigma) / 2
 
 
 LAWS: dict[str, type[NoiseLaw]] = {
@@ -313,6 +353,15 @@ def _power_law_variance(tail_index: float) -> float:
 
 def _size(t: ArrayLike) -> Array:
     return np.asarray(np.abs(np.asarray(t, dtype=np.float64)))
+
+
+def _log(t: Array) -> Array:
+    return np.log(np.maximum(t, 1e-300))
+
+
+def _lognormal_density(normal: Array, sigma: float) -> Array:
+    """At exp(sigma·normal)."""
+    return np.exp(-normal * (normal / 2 + sigma)) / (sigma * math.sqrt(2 * math.pi))
 
 
 def _normal_survival(t: ArrayLike, deviation: float) -> Array:

@@ -34,7 +34,7 @@ def reproduce(
         for name, study in studies.items():
             sweeps[name] = _sweep(name, study, directory, threads)
             drawings.append(executor.submit(draw, name, sweeps[name], directory))
-        table = compare_with_paper(sweeps, studies["figure4"].cells[0])
+        table = compare_with_paper(sweeps, studies["figure4"].plain_cells[0])
         for drawing in drawings:
             drawing.result()
     write_csv(table, directory / "comparison.csv")
@@ -45,6 +45,6 @@ def _sweep(name: str, study: Study, directory: Path, threads: int | None) -> Swe
     print(f"{name}: {', '.join(study.estimators)}", file=sys.stderr)
     rows = api.run(study, directory / f"{name}.h5", threads=threads).summary_rows("risk")
     if name == "figure3":
-        for row, cell in zip(rows, study.cells, strict=True):
+        for row, cell in zip(rows, study.plain_cells.values(), strict=True):
             row[FORMULAS["as printed"]] = ridge_as_printed(cell) / cell.p
     return Sweep(study.to_data()["estimators"], rows)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.model.covariance import AR1, Covariance
+from fastsim.model.covariance import AR1, Covariance, Equicorrelated
 from fastsim.theory import autoregression
 from fastsim.theory.quadrature import Array
 from fastsim.theory.spectrum import eigenvalues_of
@@ -20,15 +20,16 @@ _NORMAL_WORK, _PRODUCT_WORK = 1.5e-8, 3e-11
 class Basis:
     """Σ with each group turned to its own eigenvectors, which changes neither penalty nor errors.
 
-    `variances` is then its diagonal and `rows` the rest. AR(1) has its own algebra and stays as it
-    is; like a diagonal Σ it has rows of no length.
+    `variances` is then its diagonal and `rows` the rest. AR(1) and equicorrelation have their own
+    algebra and stay as they are; like a diagonal Σ they have rows of no length.
     """
 
     def __init__(self, covariance: Covariance, group_size: int) -> None:
         self.covariance, self.group_size = covariance, group_size
         self.variances, self.rows = np.array(covariance.diagonal), np.empty((covariance.p, 0))
         self._turns: list[tuple[slice, Array]] = []
-        self._vectors = None if isinstance(covariance, AR1) else covariance.eigenvectors
+        structured = isinstance(covariance, AR1 | Equicorrelated)
+        self._vectors = None if structured else covariance.eigenvectors
         if self._vectors is not None:
             self.rows = np.array(covariance.matrix(), order="C")
             if group_size > 1:
@@ -60,6 +61,9 @@ class Basis:
             autoregression.correlate(self.covariance.rho, columns)
             return columns.T
         scaled = normals * np.sqrt(eigenvalues_of(self.covariance))
+        if isinstance(self.covariance, Equicorrelated):
+            # A reflection is its own inverse.
+            return self.covariance.to_eigenbasis(scaled)
         return scaled if self._vectors is None else scaled @ self._vectors.T
 
 

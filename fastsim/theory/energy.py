@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.theory.loss_side import Scores
+from fastsim.theory.loss_side import Points, Scores
 from fastsim.theory.quadrature import Array, gauss_rule
 from fastsim.theory.roots import Root, find_root
 
@@ -22,7 +22,7 @@ _NODES = 5
 class Realised(NamedTuple):
     """The `masses` of the noise at `points` in replications of one energy, and the `usual` ones."""
 
-    points: Array
+    points: Points
     masses: Array
     usual: Array
 

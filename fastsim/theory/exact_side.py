@@ -1,4 +1,4 @@
-"""The penalty side in closed form: a ridge under any Σ, and an elastic net under a diagonal one."""
+"""The penalty side in closed form: a ridge under any Σ, or a separable one under a diagonal Σ."""
 
 import functools
 import math
@@ -10,8 +10,10 @@ from fastsim.theory import autoregression
 from fastsim.theory.fixed_point import Outcome, PenaltySide, Proxy
 from fastsim.theory.quadrature import Array, Indices
 from fastsim.theory.spectrum import Directions, eigenvalues_of
+from fastsim.theory.taper import LEVEL, Taper
 
 _POINTS = 4096
+_MOST_CONCAVITY = 0.99
 
 
 class RidgeSide:
@@ -50,10 +52,13 @@ class RidgeSide:
 
 
 class SeparableSide:
-    """Each coordinate is soft-thresholded alone, so its moments are those of a truncated normal."""
+    """Each coordinate is thresholded alone, so its moments are those of truncated normals.
 
-    def __init__(self, variances: Array, delta: Array) -> None:
-        self._diagonal = variances
+    Its estimate is linear in ζ on each piece of the penalty's `taper`.
+    """
+
+    def __init__(self, variances: Array, delta: Array, taper: Taper = LEVEL) -> None:
+        self._diagonal, self._taper, self._falls = variances, taper, taper.falls
         # A column of zeros leaves its coefficient at the centre.
         seen = variances > 0
         self._unseen = float(np.sum(delta[~seen] ** 2))
@@ -63,30 +68,54 @@ class SeparableSide:
         self._variances, self._delta = pairs.real, pairs.imag
 
     def __call__(self, proxy: Proxy) -> Outcome:
-        from scipy.special import ndtr
-
-        deviation = proxy.noise * np.sqrt(self._variances)
-        curvature = self._variances + proxy.l2
-        delta = np.array([[1], [-1]]) * self._delta
-        # Row 0 is the event that the estimate is positive, row 1 its mirror image.
-        cut = np.clip((proxy.l1 - self._variances * delta) / deviation, -40, 40)
-        beyond, peak = ndtr(-cut), np.exp(-(cut**2) / 2) / math.sqrt(2 * math.pi)
-        pull = proxy.l1 + proxy.l2 * delta
-        moved = (
-            deviation**2 * (beyond + cut * peak) - 2 * deviation * pull * peak + pull**2 * beyond
-        )
-        at_zero = ndtr(cut[0]) - beyond[1]
-        squares = np.maximum(moved.sum(axis=0) / curvature**2 + at_zero * self._delta**2, 0)
+        squares, slopes, _ = self._moments(proxy)
         return Outcome(
             float(self._counts @ (self._variances * squares)),
             float(self._counts @ squares) + self._unseen,
-            float(self._counts @ (beyond.sum(axis=0) * self._variances / curvature)),
+            float(self._counts @ slopes),
         )
+
+    def concavity(self, proxy: Proxy) -> float:
+        """The most that the penalty bends, over the least variance; below 1 the proxy is convex."""
+        return float(proxy.l1 * self._falls.max() / self._variances.min(initial=math.inf))
+
+    def sensitivity(self, proxy: Proxy) -> float:
+        """Σⱼ E ηⱼ′², where ηⱼ takes a coefficient's unpenalised estimate to its penalised one."""
+        return float(self._counts @ self._moments(proxy)[2])
 
     def without(self, directions: Directions, delta: Array) -> PenaltySide:
         """The other coordinates' side. Their part may be far too small to find by subtraction."""
         others = ~directions.vectors.any(axis=1)
         return SeparableSide(self._diagonal[others], delta[others])
+
+    def _moments(self, proxy: Proxy) -> tuple[Array, Array, Array]:
+        """E e², E η′ and E η′² for each distinct coordinate."""
+        from scipy.special import ndtr
+
+        # A search may stray where the proxy is not convex. A flatter penalty there leads it back.
+        stretch = max(self.concavity(proxy) / _MOST_CONCAVITY, 1)
+        # The axes are [piece, sign of the estimate, coordinate].
+        sizes, weights, falls = (each[:, None, None] for each in (*self._taper, self._falls))
+        sizes, slopes, bends = stretch * sizes, proxy.l1 * weights, proxy.l1 / stretch * falls
+        variances, delta = self._variances, np.array([[1], [-1]]) * self._delta
+        deviation, curvature = proxy.noise * np.sqrt(variances), variances + proxy.l2 - bends
+        starts = slopes + (variances + proxy.l2) * sizes
+        cut = np.clip((starts - variances * delta) / deviation, -40, 40)
+        beyond, peak = ndtr(-cut), np.exp(-(cut**2) / 2) / math.sqrt(2 * math.pi)
+        at_zero = ndtr(cut[0, 0]) - beyond[0, 1]
+        tails = np.stack([beyond, peak, beyond + cut * peak])
+        tails[:, :-1] -= tails[:, 1:]
+        mass, first, second = tails
+        pull = slopes + proxy.l2 * delta - bends * (delta - sizes)
+        moved = (
+            deviation**2 * second - 2 * deviation * pull * first + pull**2 * mass
+        ) / curvature**2
+        gain = variances / curvature
+        return (
+            np.maximum(moved.sum(axis=(0, 1)) + at_zero * self._delta**2, 0),
+            np.sum(mass * gain, axis=(0, 1)),
+            np.sum(mass * gain**2, axis=(0, 1)),
+        )
 
 
 class DominantDraws:

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastsim.penalties import Shrinkage
-from fastsim.study import AnyCell, Cell, Model, Study
+from fastsim.model.covariance import Diagonal
+from fastsim.penalties import ConcavePenalty, Shrinkage
+from fastsim.study import AnyCell, Cell, Model, Procedure, Study
+from fastsim.theory import concave
 from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampled, unwatched
+from fastsim.theory.choice import with_choices
 from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.exact_side import DominantDraws, RidgeSide, SeparableSide
 from fastsim.theory.fixed_point import Equations, Outcome, Search, State
@@ -20,6 +23,7 @@ from fastsim.theory.prediction import Prediction
 from fastsim.theory.realisations import realisations
 from fastsim.theory.roots import NoFixedPoint
 from fastsim.theory.spectrum import dominant_directions, eigenvalues_of, is_singular
+from fastsim.theory.taper import taper_of
 
 _TOLERANCE = 1e-8
 # The rules over the noise's realisations are themselves no closer than this.
@@ -82,14 +86,16 @@ def prediction_rows(
     study: Study, metric: str = "risk", watch: Watch = unwatched
 ) -> list[dict[str, Any]]:
     """The table that `fastsim predict` prints, with None for a missing value."""
-    metric = metric_named(metric)
+    metric, study = metric_named(metric), with_choices(study, watch)
     pairs = zip(study.cells, predict_cells(study.cells, study.seed, watch), strict=True)
     return [cell_columns(cell) | prediction_columns(found, cell.p, metric) for cell, found in pairs]
 
 
 def cell_columns(cell: AnyCell) -> dict[str, Any]:
-    """The columns that name a cell."""
-    return {"estimator": cell.estimator, "n": cell.n, "p": cell.p, **cell.point}
+    """The columns that name a cell, and say what theory chose for it."""
+    chosen = cell.chosen if isinstance(cell, Cell) else {}
+    named = {"estimator": cell.estimator, "n": cell.n, "p": cell.p, **cell.point}
+    return named | {f"chosen_{key}": value for key, value in chosen.items()}
 
 
 def prediction_columns(prediction: Prediction, p: int, metric: str) -> dict[str, Any]:
@@ -108,11 +114,12 @@ def why_not(cell: AnyCell) -> str:
     """Why the theory does not apply to the cell; empty if it does."""
     if not isinstance(cell.model, Model):
         return "the theory does not apply to your own data"
+    if isinstance(cell.method, Procedure):
+        return "the theory does not apply to your own estimator"
     if not isinstance(cell, Cell):
-        rule = getattr(cell.method, "select", None)
-        return f"the theory does not apply to {'values chosen from the data' if rule else 'your own estimator'}"
-    if cell.is_concave or cell.rows_df or cell.true_intercept or not cell.law.symmetric:
-        return "the theory does not cover this model"
+        return "the theory does not apply to values chosen from the data"
+    if cell.is_concave and not isinstance(cell.covariance, Diagonal):
+        return concave.CORRELATED
     if cell.entries.heavy_tailed:
         return "the theory covers sub-Gaussian entries, and Student-t entries have heavy tails"
     moments = risk_moments(cell.describe())
@@ -121,7 +128,7 @@ def why_not(cell: AnyCell) -> str:
 
 def _prediction(cell: AnyCell, outcome: Outcome, error: float, reason: str = "") -> Prediction:
     if not isinstance(cell, Cell):
-        return Prediction(*[math.nan] * 7, reason)
+        return Prediction._make([*[math.nan] * (len(Prediction._fields) - 1), reason])
     l1, l2, _ = cell.shrinkage
     if l1 > 0 and l2 == 0 and is_sampled(cell) and is_singular(cell.covariance):
         outcome = outcome._replace(l2_error=math.nan)
@@ -146,6 +153,14 @@ def _mean_outcome(
     search = Search(side)
     tolerance = _STAND_IN_TOLERANCE if sampled else _TOLERANCE
     state, outcome = search.solve(equations, _first_guess(cell), tolerance)
+    if cell.is_concave:
+        assert isinstance(cell.penalty, ConcavePenalty)
+        side = SeparableSide(cell.covariance.diagonal, cell.delta, taper_of(cell.penalty, cell.lam))
+        state = Search(side).solve(equations, state, 1e-8)[0]
+        if reason := concave.doubt(equations, side, state):
+            raise NoFixedPoint(reason)
+        search = Search(side)
+        state, outcome = search.solve(equations, state, 1e-8)
     rule = realisations(cell, equations, state, budget)
     # Under the squared loss the spread does not move the curvature, and the mean error is enough.
     dominant = None if cell.loss.quadratic else dominant_directions(cell.covariance)

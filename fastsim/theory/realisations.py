@@ -38,7 +38,7 @@ def _over_energies(cell: Cell, equations: Equations, state: State, budget: Budge
     so there the mean energy gives the mean risk.
     """
     if cell.shrinkage.l1 > 0 or 1 < cell.loss.growth < 2:
-        scores = equations.loss_side.noise_scores(state.step)
+        scores = equations.loss_side.realised_scores(*state)
         if not concentrates(scores, cell.n):
             budget.charge(_ENERGY_RULE_WORK)
             return [

@@ -16,41 +16,44 @@ _VALUES_TO_COEFFICIENTS = np.linalg.inv(np.vander(gauss_legendre(smoothing.ORDER
 
 
 class Density(NamedTuple):
-    """An even density, as one polynomial on each panel between `edges`, which start at 0."""
+    """One polynomial on each panel between `edges`, which start at 0, to either side of zero."""
 
     edges: Array
-    coefficients: Array
+    right: Array
+    left: Array
 
     def rule(self, cuts: Array) -> tuple[Array, Array]:
         """Points and masses over the whole line, for an integrand that is smooth between `cuts`."""
         inside = cuts[np.abs(cuts) < self.edges[-1]]
         nodes, weights = panel_rule(np.unique(np.concatenate([-self.edges, self.edges, inside])), 8)
         points = nodes.ravel()
-        return points, weights.ravel() * smoothing.evaluate(self.edges, self.coefficients, points)
+        return points, weights.ravel() * smoothing.evaluate(*self, points)
 
 
 class NoiseTable(NamedTuple):
-    """The law of w: a density, and what lies beyond it as a mass split between ±atom."""
+    """An even law of w: a density, and what lies beyond it as a mass split between ±atom."""
 
-    density: Density
+    edges: Array
+    coefficients: Array
     atom: float
     atom_mass: float
     jumps: Array
 
-    def blurred(self, width: float) -> Density:
-        """The density of w + width·G."""
-        own = self.density.edges
+    def blurred(self, width: float, folded: bool) -> Density:
+        """The density of w + width·G, with |w| in the place of w if it is `folded`."""
+        own = self.edges
         widths = np.maximum(width, smoothing.RESOLUTION * self.jumps)
         around_jumps = self.jumps[:, None] + widths[:, None] * _BLUR_EDGES
         edges = np.union1d(own[own > 2 * width], _thinned(around_jumps.ravel(), widths[0]))
         nodes, _ = panel_rule(edges, smoothing.ORDER)
-        values = smoothing.blur(*self.density, self.atom, self.atom_mass, nodes.ravel(), width)
-        return Density(edges, values.reshape(nodes.shape) @ _VALUES_TO_COEFFICIENTS)
+        values = smoothing.blur(*self[:4], nodes.ravel(), width)
+        right, left = values.reshape(2, *nodes.shape) @ _VALUES_TO_COEFFICIENTS
+        return Density(edges, right, left) if folded else Density(edges, *[(right + left) / 2] * 2)
 
 
 @functools.lru_cache(maxsize=256)
 def tabulate(law: NoiseLaw, clip: float, growth: float) -> NoiseTable:
-    """The law clipped at ±`clip`, for integrands that grow like a squared score of that growth."""
+    """A symmetric law clipped at ±`clip`, for integrands like a squared score of that growth."""
     top = clip if math.isfinite(clip) else _end_of_tail(law)
     octaves = 2.0 ** np.arange(math.ceil(math.log2(top)))
     edges = refine(
@@ -60,11 +63,11 @@ def tabulate(law: NoiseLaw, clip: float, growth: float) -> NoiseTable:
         lambda _: 1e-8,
     )
     nodes, _ = panel_rule(edges, smoothing.ORDER)
-    density = Density(edges, law.density(nodes) @ _VALUES_TO_COEFFICIENTS)
+    coefficients = law.density(nodes) @ _VALUES_TO_COEFFICIENTS
     atom = top if math.isfinite(clip) else top * _tail_stretch(law.tail_index, 2 * (growth - 1))
     before, after = law.density(edges * (1 - 1e-12)), law.density(edges * (1 + 1e-12))
     jumps = np.union1d(edges[np.abs(after - before) > 1e-3 * after], [0, top, atom])
-    return NoiseTable(density, atom, float(law.survival(top)), jumps)
+    return NoiseTable(edges, coefficients, atom, float(law.survival(top)), jumps)
 
 
 def _end_of_tail(law: NoiseLaw) -> float:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fastsim.model.covariance import AR1
-from fastsim.theory import autoregression, descent, splitting
+from fastsim.model.covariance import AR1, Equicorrelated
+from fastsim.theory import autoregression, descent, equicorrelation, splitting
 from fastsim.theory.budget import Budget
 from fastsim.theory.coordinates import Draw, Problem
 from fastsim.theory.draws import Basis, Batch
@@ -15,8 +15,9 @@ from fastsim.theory.roots import NoFixedPoint
 
 _MOST_STEPS = 20_000
 _SINGULAR = "the fixed point did not converge: the covariance is nearly singular"
-# Seconds for a call from Python, and for one entry in a step of the splitting.
-_CALL_WORK, _STEP_WORK = 2e-5, 2e-9
+# Seconds for a call from Python, for one entry in a step of the splitting, and for one in a pass
+# under equicorrelation, alone and in a group.
+_CALL_WORK, _STEP_WORK, _PASS_WORK, _GROUP_PASS_WORK = 2e-5, 2e-9, 1e-9, 4e-9
 
 
 class SampledSide:
@@ -55,8 +56,8 @@ class SampledSide:
 
 def sampled_side(basis: Basis, batch: Batch, delta: Array, budget: Budget) -> SampledSide:
     """The side whose method suits the covariance."""
-    method = _Splitting if isinstance(basis.covariance, AR1) else _Descent
-    return method(basis, batch, delta, budget)
+    methods: dict[type, type[SampledSide]] = {AR1: _Splitting, Equicorrelated: _Coupling}
+    return methods.get(type(basis.covariance), _Descent)(basis, batch, delta, budget)
 
 
 def paired(fields: Array) -> Array:
@@ -93,6 +94,26 @@ class _Descent(SampledSide):
         if math.isinf(work):
             raise NoFixedPoint(_SINGULAR)
         budget.charge(2 * _CALL_WORK + work)
+        return fields
+
+
+class _Coupling(SampledSide):
+    """Newton's method on the one number that couples the groups under equicorrelation."""
+
+    def _begin(self, pushes: Array) -> None:
+        covariance = self._basis.covariance
+        assert isinstance(covariance, Equicorrelated)
+        self._rho, self._pushes = covariance.rho, pushes
+        self.errors, self._couplings = np.empty_like(pushes), np.zeros(len(pushes))
+
+    def by_draw(self, proxy: Proxy, chosen: Indices) -> Array:
+        size, fields = self._basis.group_size, np.empty((3, len(chosen)))
+        problem = equicorrelation.Problem(self._rho, self._delta, size, *map(float, proxy))
+        passes = equicorrelation.solve(
+            problem, self._pushes, self.errors, self._couplings, chosen, fields
+        )
+        entry_work = _PASS_WORK if size == 1 else _GROUP_PASS_WORK
+        self._budget.charge(2 * _CALL_WORK + passes * (entry_work * len(self._delta) + 3e-8))
         return fields
 
 

@@ -1,4 +1,4 @@
-"""Compiled arithmetic on an even, piecewise polynomial density."""
+"""Compiled arithmetic on a piecewise polynomial density, held as its two half-lines."""
 
 import math
 
@@ -31,17 +31,20 @@ def _polynomial(edges: Array, coefficients: Array, panel: int, point: float) -> 
 
 
 @kernel
-def evaluate(edges: Array, coefficients: Array, points: Array) -> Array:
+def evaluate(edges: Array, right: Array, left: Array, points: Array) -> Array:
     """The density at `points`, which lie within ±edges[-1]; quickest when they are sorted."""
     values = np.empty(len(points))
     panel = 0
     for i in range(len(points)):
         size = abs(points[i])
-        while panel < len(coefficients) - 1 and size > edges[panel + 1]:
+        while panel < len(right) - 1 and size > edges[panel + 1]:
             panel += 1
         while size < edges[panel]:
             panel -= 1
-        values[i] = _polynomial(edges, coefficients, panel, size)
+        if points[i] < 0:
+            values[i] = _polynomial(edges, left, panel, size)
+        else:
+            values[i] = _polynomial(edges, right, panel, size)
     return values
 
 
@@ -71,15 +74,18 @@ def _blur_panel(edges: Array, coefficients: Array, panel: int, at: float, width:
 def blur(
     edges: Array, coefficients: Array, atom: float, atom_mass: float, points: Array, width: float
 ) -> Array:
-    """The density at `points` ≥ 0 of w + width·G, where w also has `atom_mass` split at ±atom."""
-    values = np.empty(len(points))
+    """The density of |w| + width·G at `points` ≥ 0 and at their negatives, as [side, point].
+
+    w has the even density given, and `atom_mass` split between ±atom.
+    """
+    values = np.empty((2, len(points)))
     atom_width = max(width, RESOLUTION * atom)
     for i in range(len(points)):
         local_width = max(width, RESOLUTION * points[i])
-        total = 0.0
-        for at in (points[i], -points[i]):
-            total += atom_mass / 2 * _normal(at - atom, atom_width)
+        for side in range(2):
+            at = -points[i] if side else points[i]
+            total = atom_mass * _normal(at - atom, atom_width)
             for panel in range(len(coefficients)):
-                total += _blur_panel(edges, coefficients, panel, at, local_width)
-        values[i] = total
+                total += 2 * _blur_panel(edges, coefficients, panel, at, local_width)
+            values[side, i] = total
     return values

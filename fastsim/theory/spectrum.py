@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsim.model.covariance import AR1, Covariance
+from fastsim.model.covariance import AR1, Covariance, Equicorrelated
 from fastsim.theory.quadrature import Array
 
 _MOST_DIRECTIONS = 32
@@ -43,8 +43,10 @@ def dominant_directions(covariance: Covariance) -> Directions | None:
         return None
     if isinstance(covariance, AR1):
         vectors = _leading_vectors(covariance, len(leading))
-    elif covariance.eigenvectors is None:
-        vectors = np.equal.outer(np.arange(covariance.p), leading).astype(float)
+    elif isinstance(covariance, Equicorrelated) or covariance.eigenvectors is None:
+        # The change of basis is a reflection or none, and so is its own inverse.
+        axes = np.equal.outer(leading, np.arange(covariance.p)).astype(float)
+        vectors = covariance.to_eigenbasis(axes).T
     else:
         vectors = covariance.eigenvectors[:, leading]
     return Directions(eigenvalues[leading], vectors)

@@ -2,20 +2,26 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fastsim.errors import InputError
-from fastsim.study import Cell, Study
+from fastsim.study import AnyCell, Cell, Study
 from fastsim.study.values import choice
 from fastsim.theory.budget import CELL_WORK, Advance, Budget, Watch, is_sampled, unseen, unwatched
+from fastsim.theory.choice import with_choices
 from fastsim.theory.predict import cell_columns, predict_cell, prediction_columns, why_not
+from fastsim.theory.prediction import Prediction
 
 TUNABLE = ("k", "lam")
 
 _STRIDE = math.log(4)
 _MOST_STRIDES = 30
+_BESIDE = {"larger": 1.02, "smaller": 0.98}
+# Where a start has no prediction, these are tried in turn. Larger values give steadier fits.
+_RESTARTS = [_STRIDE * strides for strides in (0, 0.5, 1, -1, 2, 3)]
 
 
 class _Resolution(NamedTuple):
@@ -31,10 +37,14 @@ _EXACT, _SAMPLED = _Resolution(1e-7, 1e-3, _MOST_STRIDES), _Resolution(1e-3, 0.0
 
 
 class Tuned(NamedTuple):
-    """A cell at its best values, and notes on any value that is only a limit."""
+    """A cell at its best values, and notes on any value that is only a limit.
+
+    An `obstacle` says why these may not be the best: there is no prediction at or beside them.
+    """
 
     cell: Cell
     notes: list[str]
+    obstacle: str = ""
 
 
 def tune(
@@ -43,20 +53,25 @@ def tune(
     """For each cell, the best values of the parameters in `over` and the risk predicted there.
 
     The study's own values and grids for those parameters are ignored. An estimator that has none
-    of them keeps its row, for comparison. `note` says when the best value is only a limit.
+    of them keeps its row, for comparison. `note` says when the best value is only a limit, or why
+    there is none.
     """
     asked = {choice("over", key, TUNABLE) for key in ([over] if isinstance(over, str) else over)}
     keys = [key for key in TUNABLE if key in asked]
-    if not any(_free_keys(cell, keys) for cell in study.cells):
+    cells = with_choices(study, watch).cells
+    if all(isinstance(cell, Cell) and not _free_keys(cell, keys) for cell in cells):
         raise InputError(
             f"no estimator has {' or '.join(keys or TUNABLE)} to tune; "
             "k belongs to the Huber loss and lam to a penalty"
         )
     ignored = {*keys, "solver", *(["lam_tilde"] if "lam" in keys else [])}
-    distinct = {}
-    for cell in study.cells:
-        point = {key: value for key, value in cell.point.items() if key not in ignored}
-        distinct[cell.estimator, *point.items()] = dataclasses.replace(cell, point=point)
+    distinct: dict[tuple[Any, ...], AnyCell] = {}
+    for cell in cells:
+        if isinstance(cell, Cell):
+            point = {key: value for key, value in cell.point.items() if key not in ignored}
+            chosen = {key: value for key, value in cell.chosen.items() if key not in ignored}
+            cell = dataclasses.replace(cell, point=point, chosen=chosen)
+        distinct[cell.estimator, *cell.point.items()] = cell
     rows = []
     with watch(len(distinct), "tuned") as advance:
         for cell in distinct.values():
@@ -66,27 +81,32 @@ def tune(
 
 
 def tune_cell(cell: Cell, keys: Sequence[str], seed: int, advance: Advance = unseen) -> Tuned:
-    """The cell at the best values of those `keys` that it has. Theory must apply to the cell."""
+    """The cell at the best values of those `keys` that it has."""
     free = _free_keys(cell, keys)
-    tuning = _Tuning(_penalised(cell, free), seed, advance)
+    cell = _penalised(cell, free)
+    if reason := why_not(cell):
+        return Tuned(cell, [], reason)
+    tuning = _Tuning(cell, seed, advance)
     least, best = tuning.best(cell, free)
+    if obstacle := tuning.obstacle(best, free):
+        return Tuned(best, [], obstacle)
     return Tuned(best, list(tuning.notes(best, least, free)))
 
 
-def _row(cell: Cell, keys: list[str], seed: int, advance: Advance) -> dict[str, Any]:
-    free = _free_keys(cell, keys)
-    cell, notes = _penalised(cell, free), list[str]()
-    if free and not why_not(cell):
-        cell, notes = tune_cell(cell, free, seed, advance)
-    prediction = predict_cell(cell, seed, Budget(advance=advance))
-    values: dict[str, float | None] = dict.fromkeys(keys)
-    if prediction.reason:
-        notes = [prediction.reason]
-    else:
-        values |= {key: _value(cell, key) for key in free}
+def _row(cell: AnyCell, keys: list[str], seed: int, advance: Advance) -> dict[str, Any]:
+    values: dict[str, float | None] = {}
+    notes: list[str] = []
+    if isinstance(cell, Cell) and (free := _free_keys(cell, keys)):
+        cell, notes, obstacle = tune_cell(cell, free, seed, advance)
+        notes, values = [obstacle] if obstacle else notes, {key: _value(cell, key) for key in free}
         if "lam" in free and "lam_tilde" in cell.settings:
             values["lam_tilde"] = cell.lam / cell.variance
-    columns = cell_columns(cell) | values | prediction_columns(prediction, cell.p, "risk")
+    prediction = predict_cell(cell, seed, Budget(advance=advance))
+    if prediction.reason:
+        notes, values = [prediction.reason], {}
+    columns = cell_columns(cell)
+    columns |= {key: columns.get(key) for key in keys} | values
+    columns |= prediction_columns(prediction, cell.p, "risk")
     del columns["reason"]
     return columns | {"note": "; ".join(notes) or None}
 
@@ -128,11 +148,23 @@ class _Tuning:
             if ties := [word for word, there in far.items() if self.best(there, later)[0] <= tie]:
                 yield f"a far {' or '.join(ties)} {key} does as well"
 
+    def obstacle(self, best: Cell, keys: list[str]) -> str:
+        """Why there is no prediction at the best values, or just beside them."""
+        if reason := self._prediction(best).reason:
+            return reason
+        for key, (word, factor) in itertools.product(keys, _BESIDE.items()):
+            if reason := self._prediction(_at(best, key, factor * _value(best, key))).reason:
+                return f"a {word} {key} may do better, but has no prediction: {reason}"
+        return ""
+
     def _error(self, cell: Cell) -> float:
+        prediction = self._prediction(cell)
+        return math.inf if prediction.reason else prediction.prediction_error
+
+    def _prediction(self, cell: Cell) -> Prediction:
         # Candidates near interpolation can be very slow to predict, and are rarely the best.
         budget = Budget(limit=CELL_WORK, advance=self._advance)
-        prediction = predict_cell(cell, self._seed, budget, common_draws=True)
-        return math.inf if prediction.reason else prediction.prediction_error
+        return predict_cell(cell, self._seed, budget, common_draws=True)
 
 
 def _minimise(error_at: Callable[[float], float], start: float, resolution: _Resolution) -> float:
@@ -142,6 +174,10 @@ def _minimise(error_at: Callable[[float], float], start: float, resolution: _Res
     def improves(position: float, move: float) -> bool:
         return error_at(position + move) < error_at(position) * (1 - resolution.fall)
 
+    starts = (start + move for move in _RESTARTS)
+    start = next((each for each in starts if math.isfinite(error_at(each))), start)
+    if math.isinf(error_at(start)):
+        return start
     move = _STRIDE if improves(start, _STRIDE) else -_STRIDE
     position, falling = start, False
     for stride in range(_MOST_STRIDES):
@@ -154,8 +190,14 @@ def _minimise(error_at: Callable[[float], float], start: float, resolution: _Res
     bounds = (position - _STRIDE, position + _STRIDE)
     if all(error_at(bound) == error_at(position) for bound in bounds):
         return position if falling else start
+
+    def finite_error(x: float) -> float:
+        """Where there is no prediction, it slopes towards the position that has one."""
+        error = error_at(x)
+        return error if math.isfinite(error) else error_at(position) * (2 + abs(x - position))
+
     found = minimize_scalar(
-        error_at, bounds=bounds, method="bounded", options={"xatol": resolution.position}
+        finite_error, bounds=bounds, method="bounded", options={"xatol": resolution.position}
     )
     return min(position, float(found.x), key=error_at)
 

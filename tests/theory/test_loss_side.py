@@ -70,7 +70,7 @@ def test_a_users_loss_needs_no_prox_and_no_corners():
 
 def test_the_energy_rule_averages_like_sampled_noise_vectors():
     cell = cell_of(101, 50, law=StudentT(1.5), winsorize=True)
-    ratios, weights = energy_ratios(LossSide(cell).noise_scores(1.0), cell.n)
+    ratios, weights = energy_ratios(LossSide(cell).realised_scores(1.0, 1.0), cell.n)
     noise = np.clip(
         np.random.default_rng(0).standard_t(1.5, (40_000, cell.n)), -cell.clip, cell.clip
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastsim.losses import Huber
-from fastsim.model.covariance import AR1, Diagonal, Matrix
+from fastsim.model.covariance import AR1, Diagonal, Equicorrelated, Matrix
 from fastsim.model.noise import Pareto
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.theory.budget import Budget
@@ -56,8 +56,10 @@ def correlated_in_odd_units(p):
         Diagonal(np.arange(8)),
         Matrix(0.05 * np.eye(8) + 0.95),
         Matrix(np.eye(8) - 1 / 8),
+        Equicorrelated(8, 0.9),
+        Equicorrelated(8, -0.14),
     ],
-    ids=["ar1", "odd units", "diagonal", "a zero column", "equicorrelated", "singular"],
+    ids=["ar1", "odd units", "diagonal", "a zero column", "spiked", "singular", "0.9", "-0.14"],
 )
 def test_sampled_minimisers_against_a_convex_solver(covariance, group_size):
     import cvxpy as cp

@@ -88,7 +88,7 @@ def test_a_power_loss_averages_like_the_fixed_points_of_sampled_noise_vectors():
 
     def given(noise):
         def scores(spread, step, imbalance):
-            return loss_side.at((noise[:, None] + spread * normals).ravel(), masses, step)
+            return loss_side.at([(1, (noise[:, None] + spread * normals).ravel())], masses, step)
 
         return SimpleNamespace(scores=scores)
 

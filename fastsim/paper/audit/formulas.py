@@ -28,8 +28,8 @@ def ridge(lab: Lab) -> Iterator[Finding]:
     found = lab.run("ridge_formulas", sweep)
     (rows,) = found.values()
     corrected = np.array([row["predicted"] for row in rows])
-    fifth = np.array([general_as_printed(cell) for cell in sweep.cells])
-    sixth = np.array([ridge_as_printed(cell) for cell in sweep.cells])
+    fifth = np.array([general_as_printed(cell) for cell in sweep.plain_cells.values()])
+    sixth = np.array([ridge_as_printed(cell) for cell in sweep.plain_cells.values()])
     with lab.figure("ridge_formulas") as (axes,):
         draw_errors(axes, found, "lam", r"Theorem 3.5 at $\sigma_n^2 = 35$")
         for index, (number, values) in enumerate([(6, sixth), (5, fifth)], start=1):
@@ -69,7 +69,7 @@ def lasso(lab: Lab) -> Iterator[Finding]:
     estimator = Estimator(penalty=Lasso(), lam=0.03)
     single = study(design(1000), Noise(Gaussian(), scale=0.5), {"lasso": estimator}, 200)
     (row,) = lab.run("lasso_formulas", single)["lasso"]
-    (cell,) = single.cells
+    cell = single.plain_cells[0]
     sigma = cell.covariance
     rotated = dataclasses.replace(
         cell, covariance=Diagonal(sigma.eigenvalues), delta=sigma.to_eigenbasis(cell.delta)

@@ -86,7 +86,7 @@ def no_moments(lab: Lab) -> Iterator[Finding]:
 def _far_error(power: float, tail_index: float, n: int) -> float:
     """The fixed point at a size that no design can have: at a given γ, n only sets the clipping."""
     estimator = Estimator(Power(power), Ridge(), lam=0.1)
-    (cell,) = study(design(2000), noise(tail_index), {"power": estimator}).cells
+    cell = study(design(2000), noise(tail_index), {"power": estimator}).plain_cells[0]
     loss_side = LossSide(dataclasses.replace(cell, clip=cell.law.clip_level(n)))
     equations = Equations(loss_side, cell.n, cell.shrinkage)
     search = Search(RidgeSide(cell.covariance, cell.delta))

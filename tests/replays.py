@@ -68,8 +68,10 @@ class Audit(NamedTuple):
 
 def exact_risk(cell, replay, precision=np.float64, start=None):
     """The risk of the oracle's fit to the replayed draw."""
-    start = np.append(replay.error if start is None else start, [replay.intercept] * cell.intercept)
-    problem = replay.X, replay.noise, cell.loss, cell.penalty, cell.lam
+    intercept = [replay.intercept - cell.true_intercept] * cell.intercept
+    start = np.append(replay.error if start is None else start, intercept)
+    noise = replay.noise + (0.0 if cell.intercept else cell.true_intercept)
+    problem = replay.X, noise, cell.loss, cell.penalty, cell.lam
     error = oracles.solve_weighted(*problem, start, precision, cell.delta, intercept=cell.intercept)
     return cell.covariance.quadratic(error[: cell.p].astype(float)) / cell.p
 

@@ -33,6 +33,9 @@ def written_out(design: DesignMatrix) -> DesignMatrix:
     if not draw.state[0].written:
         columns = view(design.matrix.data, (p + 1, design.n), np.float64)
         _complete(draw.completion, (design, columns[:p]))
+        for j in range(p):
+            for i in range(draw.row_scales.size):
+                columns[j, i] *= draw.row_scales[i]
         fill(columns[p], 1.0)
         draw.state[0].written = True
     matrix = MatrixView(design.matrix.data[: design.p], True)
@@ -70,7 +73,7 @@ def _dense_completion(storage: Any) -> Routine:
 
 @helper
 def _impose(side: Side, matrix: Table, transpose: bool, scratch: Vector) -> None:
-    """Change the matrix, or its transpose, along the side's basis until that has its known images."""
+    """Change the matrix, or its transpose, so that the side's basis has its known images."""
     other_size = matrix.size // side.size
     for first in range(0, side.known, BLOCK):
         count = min(BLOCK, side.known - first)

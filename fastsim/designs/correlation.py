@@ -1,4 +1,4 @@
-"""The covariances that are not diagonal: AR(1) by its recursions, and any other Σ as a matrix."""
+"""The covariances that are not diagonal: AR(1), equicorrelation, and any other Σ as a matrix."""
 
 import math
 
@@ -10,8 +10,8 @@ from fastsim.jit.matrices import MatrixView, multiply
 from fastsim.jit.recursions import discount_backwards, discount_forwards
 from fastsim.jit.rows import load_unit, row_dots
 from fastsim.jit.system import view
-from fastsim.jit.vectors import LANES, Table, Vector, aligned, assign, dot, padded
-from fastsim.model.covariance import AR1, Covariance
+from fastsim.jit.vectors import LANES, Table, Vector, aligned, assign, dot, padded, sum_of
+from fastsim.model.covariance import AR1, Covariance, Equicorrelated
 
 
 @helper
@@ -98,6 +98,28 @@ def _autoregressive(
 
 
 @OPERATOR.routine
+def _equicorrelated(
+    compiled: CompiledCovariance,
+    action: int,
+    curvature: float,
+    ridge: float,
+    x: Vector,
+    out: Vector,
+    scratch: Vector,
+) -> float:
+    """Every function of Σ scales the mean of x by one number, and the rest of x by another."""
+    along, across = compiled.spectrum[0], 1 - compiled.rho
+    if action == Action.PRECONDITION.value:
+        along, across = 1 / (curvature * along + ridge), 1 / (curvature * across + ridge)
+    elif action != Action.MULTIPLY.value:
+        along, across = math.sqrt(along), math.sqrt(across)
+    mean = sum_of(x) / x.size
+    for j in range(x.size):
+        out[j] = across * (x[j] - mean) + along * mean
+    return dot(out, out) if action == Action.SQUARED_NORM.value else 0.0
+
+
+@OPERATOR.routine
 def _general(
     compiled: CompiledCovariance,
     action: int,
@@ -124,6 +146,10 @@ def _general(
 def correlated_covariance(covariance: Covariance, symmetric: bool) -> CompiledCovariance:
     """A Σ that is not diagonal. Only Gaussian entries have the same law under every root."""
     spectrum = np.array(covariance.eigenvalues)
+    if isinstance(covariance, Equicorrelated):
+        return CompiledCovariance(
+            _equicorrelated.address, False, covariance.rho, 0, spectrum, NOTHING, NOTHING
+        )
     if not isinstance(covariance, AR1):
         table = np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
         root = np.ascontiguousarray(covariance.symmetric_root())
@@ -137,7 +163,7 @@ def correlated_covariance(covariance: Covariance, symmetric: bool) -> CompiledCo
 
 
 def _banded_root(covariance: Covariance) -> tuple[int, Table, Table]:
-    """The band of Σ^½ that a float32 product can see, its table for `_apply_band`, and the root."""
+    """The band of Σ^½ that float32 can see, its table for `_apply_band`, and the root."""
     p, root = covariance.p, np.ascontiguousarray(covariance.symmetric_root())
     negligible = 1e-8 * root.diagonal().min()
     band = p - 1

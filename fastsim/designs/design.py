@@ -11,7 +11,8 @@ from fastsim.designs.covariance import COMPILED_COVARIANCE, CompiledCovariance
 from fastsim.jit.compiler import MATRIX, VECTOR, Interface, helper, record_type
 from fastsim.jit.matrices import MATRIX_VIEW, MatrixView
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, record_dtype, sum_of
+from fastsim.jit.vectors import Table, Vector, dot, multiply_each, record_dtype, sum_of
+from fastsim.sampling.chi import sample_scales
 from fastsim.sampling.streams import STREAM
 
 # How far a draw has got: the directions that a lazy Z has revealed on each side, and whether X has
@@ -24,12 +25,17 @@ class Draw(NamedTuple):
 
     `wide` holds rows of length p and `tall` rows of length n. A lazy Z has room for `capacity`
     directions on each side, and a `triangular` one shows only its first panel of rows, of which the
-    very first lies along `noise`. The routine
-    `completion` writes X out, working in `blocks`, and the routine `explicit` multiplies by that.
+    very first lies along `noise`. The routine `completion` writes X out, working in `blocks`, and
+    the routine `explicit` multiplies by that.
+
+    Multivariate-t rows are those of Z times `row_scales`, which `scale_sampler` draws, and `scaled`
+    is scratch for them. Both vectors are empty for any other rows.
     """
 
     sampler: int
     entries_df: float
+    scale_sampler: int
+    rows_df: float
     capacity: int
     triangular: bool
     completion: int
@@ -37,6 +43,8 @@ class Draw(NamedTuple):
     state: Vector
     stream: Vector
     noise: Vector
+    row_scales: Vector
+    scaled: Vector
     wide: Vector
     tall: Vector
     scratch: Table
@@ -46,10 +54,11 @@ class Draw(NamedTuple):
 class DesignMatrix(NamedTuple):
     """An n × p matrix X, whose last column is ones if the `covariance` has one row fewer.
 
-    Random-matrix laws may be used only if it is `random`. `variances` are the columns' mean squares,
-    or any positive number for a column of zeros. Products have the relative error `rounding`. Taking
-    both products `panel` rows at a time reads a large X from memory once and not twice, and a rough
-    panel is quicker still but adds the error `roughness`. An `explicit` X is all in `matrix`.
+    Random-matrix laws may be used only if it is `random`. `variances` are the columns' mean
+    squares, or any positive number for a column of zeros. Products have the relative error
+    `rounding`. Taking both products `panel` rows at a time reads a large X from memory once and not
+    twice, and a rough panel is quicker still but adds the error `roughness`. An `explicit` X is all
+    in `matrix`.
     """
 
     routine: int
@@ -67,7 +76,7 @@ class DesignMatrix(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """The rows from `first` on, in a pass over X that this panel `opens` or `closes`, or neither."""
+    """The rows from `first` on, in a pass over X that this panel may open or close."""
 
     first: int
     opens: bool
@@ -88,6 +97,8 @@ DRAW = record_type(
     state=numba.from_dtype(DRAW_STATE)[::1],
     stream=STREAM,
     noise=VECTOR,
+    row_scales=VECTOR,
+    scaled=VECTOR,
     wide=VECTOR,
     tall=VECTOR,
     scratch=MATRIX,
@@ -103,8 +114,26 @@ _call = PRODUCTS.call
 @helper
 def draw_afresh(design: DesignMatrix) -> None:
     """Begin a new X from the design's stream."""
-    design.draw.state[0].written, unused = False, design.variances
+    draw, unused = design.draw, design.variances
+    draw.state[0].written = False
     _call(design.routine, (design, Request.DRAW.value, Panel(0, True, True, False), unused, unused))
+    if draw.row_scales.size:
+        sample_scales(draw.scale_sampler, (draw.stream, draw.rows_df, draw.row_scales))
+
+
+@helper
+def row_power(design: DesignMatrix) -> float:
+    """The share of Σ that the rows are sure to show. Near 2 degrees of freedom, most of it lies in
+    rows too rare to have been drawn.
+    """
+    scales = design.draw.row_scales
+    return min(dot(scales, scales) / scales.size, 1.0) if scales.size else 1.0
+
+
+@helper
+def _needs_scaling(design: DesignMatrix) -> bool:
+    """Whether the routine leaves the rows' scales to its caller."""
+    return design.draw.row_scales.size > 0 and not design.explicit
 
 
 @helper
@@ -118,6 +147,10 @@ def multiply_panel(design: DesignMatrix, panel: Panel, x: Vector, out: Vector) -
     """out = the panel of Xx; a pass may take its panels in any order."""
     own = _own_columns(design)
     _call(design.routine, (design, Request.MULTIPLY.value, panel, x[:own], out))
+    if _needs_scaling(design):
+        scales = design.draw.row_scales[panel.first :]
+        for i in range(out.size):
+            out[i] *= scales[i]
     for i in range(out.size if own < design.p else 0):
         out[i] += x[own]
 
@@ -125,8 +158,11 @@ def multiply_panel(design: DesignMatrix, panel: Panel, x: Vector, out: Vector) -
 @helper
 def multiply_panel_transposed(design: DesignMatrix, panel: Panel, x: Vector, out: Vector) -> None:
     """Take in the panel of x. Once the pass has closed, out = Xᵀx."""
-    own = _own_columns(design)
-    _call(design.routine, (design, Request.MULTIPLY_TRANSPOSED.value, panel, x, out[:own]))
+    own, weights = _own_columns(design), x
+    if _needs_scaling(design):
+        weights = design.draw.scaled[: x.size]
+        multiply_each(weights, design.draw.row_scales[panel.first :], x)
+    _call(design.routine, (design, Request.MULTIPLY_TRANSPOSED.value, panel, weights, out[:own]))
     if own < design.p:
         out[own] = sum_of(x) + (0.0 if panel.opens else out[own])
 

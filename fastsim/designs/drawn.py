@@ -19,6 +19,7 @@ from fastsim.jit.compiler import Routine
 from fastsim.jit.matrices import as_matrix
 from fastsim.jit.vectors import Vector, aligned, padded
 from fastsim.model.covariance import Diagonal
+from fastsim.sampling.chi import student_scales
 from fastsim.sampling.entries import SAMPLERS
 from fastsim.sampling.streams import new_stream
 
@@ -48,6 +49,8 @@ class DrawnDesigns:
         draw = Draw(
             sampler=SAMPLERS[form.entries.name].address,
             entries_df=float(form.entries_df or 0),
+            scale_sampler=student_scales.address if form.rows_df else 0,
+            rows_df=float(form.rows_df or 0),
             capacity=form.capacity,
             triangular=form.triangular,
             completion=engine.completion.address if written else 0,
@@ -55,6 +58,8 @@ class DrawnDesigns:
             state=np.zeros(1, DRAW_STATE),
             stream=new_stream(),
             noise=aligned(n),
+            row_scales=aligned(n if form.rows_df else 0),
+            scaled=aligned(n if form.rows_df else 0),
             wide=aligned(engine.wide),
             tall=aligned(engine.tall),
             scratch=aligned((4, engine.scratch)),

@@ -57,6 +57,7 @@ def given_design(routine: int, matrix: MatrixView, variances: Vector) -> DesignM
     """A caller's X, for which the columns' mean squares stand in for Σ."""
     none, no_table = variances[:0], view(variances, (0, 0), np.float64)
     state, stream = view(none, 0, DRAW_STATE), view(none, 0, np.uint64)
-    no_draw = Draw(0, 0.0, 0, False, 0, routine, state, stream, none, none, none, no_table, none)
+    memory = state, stream, none, none, none, none, none, no_table, none
+    no_draw = Draw(0, 0.0, 0, 0.0, 0, False, 0, routine, *memory)
     covariance = CompiledCovariance(0, True, 0.0, 0, variances, no_table, no_table)
     return explicit_design(routine, matrix, False, covariance, variances, no_draw)

@@ -3,7 +3,7 @@
 import math
 from enum import IntEnum
 
-from fastsim.jit.compiler import helper, ordered
+from fastsim.jit.compiler import helper, inlined, ordered
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.vectors import Vector
 from fastsim.losses.base import Loss
@@ -25,6 +25,7 @@ class Loop(IntEnum):
     SMOOTHED = 5
     RESCORE = 6
     AT = 7
+    SCALED_ENVELOPE = 8
 
 
 def run_loop(
@@ -39,6 +40,8 @@ def run_loop(
         return _along(loss, kept, points, step, first)
     if loop == Loop.ENVELOPE.value:
         return _envelope(loss, kept, points, step, first, second)
+    if loop == Loop.SCALED_ENVELOPE.value:
+        return _scaled_envelope(loss, kept, points, step, first, second)
     if loop == Loop.SMOOTHED.value:
         return _smoothed(loss, kept, points, step, first, second)
     if loop == Loop.AT.value:
@@ -107,25 +110,46 @@ def _along(loss: Loss, kept: Vector, points: Vector, step: float, direction: Vec
     return slope, bend
 
 
+@inlined
+def _envelope_at(loss: Loss, point: float, step: float) -> Sums:
+    """ψ(z) = (z − prox(z))/step, and ψ′(z)."""
+    nearest, rate = loss.prox(point, step), 1 / step
+    bend = loss.curvature(nearest)
+    # ψ is also L′(prox), which keeps its digits when the prox barely moves the point.
+    score = loss.score(nearest) if 2 * abs(nearest) >= abs(point) else (point - nearest) * rate
+    return score, rate if nearest == 0 and bend == 0 else _envelope_slope(bend, step)
+
+
+@helper
+def _scaled_envelope(
+    loss: Loss, kept: Vector, points: Vector, step: float, score: Vector, slope: Vector
+) -> Sums:
+    """`slope` comes in as each row's factor on the step, which weighs its ψ′ in the sums too."""
+    prefer_whole_registers()
+    total = squares = 0.0
+    for i in range(points.size):
+        factor = slope[i]
+        value, bend = _envelope_at(loss, points[i], step * factor)
+        score[i] = _if_kept(kept[i], value)
+        slope[i] = bend = _if_kept(kept[i], bend)
+        total += factor * bend
+        squares += (factor * bend) ** 2
+    return total, squares
+
+
 @helper
 def _envelope(
     loss: Loss, kept: Vector, points: Vector, step: float, score: Vector, slope: Vector
 ) -> Sums:
-    """Fill ψ(z) = (z − prox(z))/step and ψ′(z); sum ψ′ and its square."""
+    """Fill ψ and ψ′; sum ψ′ and its square."""
     prefer_whole_registers()
     total = squares = 0.0
-    rate = 1 / step
     for i in range(points.size):
-        point = points[i]
-        nearest = loss.prox(point, step)
-        bend = loss.curvature(nearest)
-        # ψ is also L′(prox), which keeps its digits when the prox barely moves the point.
-        far = 2 * abs(nearest) >= abs(point)
-        score[i] = _if_kept(kept[i], loss.score(nearest) if far else (point - nearest) * rate)
-        value = rate if nearest == 0 and bend == 0 else _envelope_slope(bend, step)
-        slope[i] = value = _if_kept(kept[i], value)
-        total += value
-        squares += value * value
+        value, bend = _envelope_at(loss, points[i], step)
+        score[i] = _if_kept(kept[i], value)
+        slope[i] = bend = _if_kept(kept[i], bend)
+        total += bend
+        squares += bend * bend
     return total, squares
 
 

@@ -72,7 +72,7 @@ def _uniform(stream: Vector, _: float, out: Vector) -> int:
 
 @_SAMPLER.routine
 def _student_t(stream: Vector, df: float, out: Vector) -> int:
-    _student_draws(stream, df, 0.0, out)
+    _student_draws(stream, (df, 0.0, 0.0), out)
     assign(out, math.sqrt(1 - 2 / df), out)
     return out.size
 

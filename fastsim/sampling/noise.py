@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from fastsim.model.noise import NoiseLaw
 
 Word = np.uint64
-Transform = Callable[[Word, Word, float, float], float]
+# A law's parameters in the order of its fields, padded with zeros.
+Parameters = tuple[float, float, float]
+Transform = Callable[[Word, Word, Parameters], float]
 
-_SAMPLER = Interface(types.int64, STREAM, types.float64, types.float64, VECTOR)
+_SAMPLER = Interface(types.int64, STREAM, types.UniTuple(types.float64, 3), VECTOR)
 _sample = _SAMPLER.call
 
 
@@ -36,31 +38,37 @@ def _projection(bits: Word) -> float:
 
 
 @ordered
-def gaussian(radial: Word, angular: Word, _: float, __: float) -> float:
+def normal(radial: Word, angular: Word) -> float:
     """Box and Muller's transform."""
     return math.sqrt(-2 * log64(uniform(radial))) * _projection(angular)
 
 
 @ordered
-def student_t(radial: Word, angular: Word, df: float, _: float) -> float:
+def _gaussian(radial: Word, angular: Word, _: Parameters) -> float:
+    return normal(radial, angular)
+
+
+@ordered
+def student_t(radial: Word, angular: Word, parameters: Parameters) -> float:
     """Bailey's polar method, which needs no rejection."""
+    df = parameters[0]
     return math.sqrt(df * expm1_64(-2 / df * log64(uniform(radial)))) * _projection(angular)
 
 
 @ordered
-def _pareto(size: Word, _: Word, alpha: float, __: float) -> float:
-    return sign(size) * exp64(-log64(uniform(size)) / alpha)
+def _pareto(size: Word, _: Word, parameters: Parameters) -> float:
+    return sign(size) * exp64(-log64(uniform(size)) / parameters[0])
 
 
 @ordered
-def _laplace(size: Word, _: Word, __: float, ___: float) -> float:
+def _laplace(size: Word, _: Word, __: Parameters) -> float:
     return sign(size) * log64(uniform(size))
 
 
 @ordered
-def _stable(angular: Word, radial: Word, alpha: float, _: float) -> float:
+def _stable(angular: Word, radial: Word, parameters: Parameters) -> float:
     """Chambers, Mallows and Stuck. The tail comes from angles near π/2, so we draw the gap."""
-    gap = uniform(angular)
+    alpha, gap = parameters[0], uniform(angular)
     turn = alpha * (1 - gap)
     exponential = max(-log64(uniform(radial)), 2.0**-54)
     bent = _quarter_sine(1 - abs(1 - alpha) * (1 - gap))
@@ -69,35 +77,46 @@ def _stable(angular: Word, radial: Word, alpha: float, _: float) -> float:
 
 
 @ordered
-def _contaminated(radial: Word, angular: Word, fraction: float, outlier_scale: float) -> float:
+def _contaminated(radial: Word, angular: Word, parameters: Parameters) -> float:
     """The angle's word is split: half decides whether this is an outlier."""
+    fraction, scale, shift = parameters
     outlier = uniform(angular << Word(32)) <= fraction and fraction > 0
     angle = angular >> Word(32) << Word(32) | radial & Word(1)
-    return gaussian(radial, angle, 0.0, 0.0) * (outlier_scale if outlier else 1.0)
+    draw = normal(radial, angle)
+    return scale * draw + shift if outlier else draw
 
 
-def batched(transform: Transform) -> Callable[[Vector, float, float, Vector], int]:
+@ordered
+def _lognormal(radial: Word, angular: Word, parameters: Parameters) -> float:
+    """The mean is factored out, so that a small sigma loses no digits."""
+    sigma = parameters[0]
+    log_mean = sigma * sigma / 2
+    return exp64(log_mean) * expm1_64(sigma * normal(radial, angular) - log_mean)
+
+
+def batched(transform: Transform) -> Callable[[Vector, Parameters, Vector], int]:
     """The loop that fills an array with a transform's draws."""
 
-    def fill(stream: Vector, first: float, second: float, out: Vector) -> int:
+    def fill(stream: Vector, parameters: Parameters, out: Vector) -> int:
         prefer_whole_registers()
         for start in range(0, out.size, BATCH // 2):
             part = out[start : start + BATCH // 2]
             next_words(stream, 2 * part.size)
             for i in range(part.size):
-                part[i] = transform(word(stream, i), word(stream, part.size + i), first, second)
+                part[i] = transform(word(stream, i), word(stream, part.size + i), parameters)
         return out.size
 
     return fill
 
 
 _TRANSFORMS = {
-    "gaussian": gaussian,
+    "gaussian": _gaussian,
     "student_t": student_t,
     "pareto": _pareto,
     "laplace": _laplace,
     "stable": _stable,
     "contaminated": _contaminated,
+    "lognormal": _lognormal,
 }
 _SAMPLERS = {name: _SAMPLER.variant(batched(law), name) for name, law in _TRANSFORMS.items()}
 
@@ -108,6 +127,7 @@ class Source(NamedTuple):
     sampler: int
     first: float
     second: float
+    third: float
     clip: float
     key_high: Word
     key_low: Word
@@ -117,15 +137,15 @@ def noise_source(law: "NoiseLaw", n: int, clip: float, seed: int) -> Source:
     """Compiles the law's sampler if need be."""
     values = [float(value) for value in law.parameters.values()]
     key = streams.stream_key(seed, "noise", law.name, values, n)
-    first, second = [*values, 0.0, 0.0][:2]
-    return Source(_SAMPLERS[law.name].address, first, second, float(clip), *key)
+    first, second, third = [*values, 0.0, 0.0, 0.0][:3]
+    return Source(_SAMPLERS[law.name].address, first, second, third, float(clip), *key)
 
 
 @helper
 def sample_noise(source: Source, replication: int, stream: Vector, out: Vector) -> None:
     """A replication's unit-scale noise, clipped."""
     streams.start(stream, (source.key_high, source.key_low), replication)
-    _sample(source.sampler, (stream, source.first, source.second, out))
+    _sample(source.sampler, (stream, (source.first, source.second, source.third), out))
     for i in range(out.size):
         out[i] = min(max(out[i], -source.clip), source.clip)
 

@@ -10,7 +10,7 @@ from fastsim.solve.policy import choose_solver
 from fastsim.solve.profile import Access, Profile
 from fastsim.study import Cell, Study
 
-SCALES = ("scale", "variance")
+SCALES = ("scale", "variance", "snr")
 # The share of its iterations that a fit still needs after a warm start.
 _WARM_SHARE = 0.8
 
@@ -21,8 +21,8 @@ class Chain(NamedTuple):
     """Cells, by index, that one solver fits in this order on one X, in about so many `steps`.
 
     In a `linear` chain the error is a + scale·b, so two solves serve every cell. A chain with
-    `spaces` draws its fits from so many Krylov spaces, each of at most `depth` steps, which may need
-    products in `float64`. In any other, each fit starts from the one before.
+    `spaces` draws its fits from so many Krylov spaces, each of at most `depth` steps, which may
+    need products in `float64`. In any other, each fit starts from the one before.
     """
 
     cells: list[int]

@@ -21,7 +21,13 @@ from fastsim.study import Cell
 def profile_of(cell: Cell, tol: float) -> Profile:
     """The cell's fits, as the choice of solvers sees them."""
     model = cell.loss, cell.shrinkage, cell.intercept, tol, difficulty(cell)
-    return Profile(cell.n, cell.p + cell.intercept, *model, cell.entries, cell.covariance)
+    design = cell.entries, cell.covariance, cell.rows_df
+    return Profile(cell.n, cell.p + cell.intercept, *model, *design)
+
+
+def unfitted_intercept(cell: Cell) -> float:
+    """The constant in y that the cell's fit has no intercept to take up, and so meets as noise."""
+    return 0.0 if cell.intercept else cell.true_intercept
 
 
 def difficulty(cell: Cell) -> Difficulty:
@@ -30,6 +36,7 @@ def difficulty(cell: Cell) -> Difficulty:
     # Under a loss that grows faster than linearly, the outliers count too.
     spread = math.sqrt(cell.variance) if math.isfinite(cell.variance) else 10 * typical
     noise = typical ** (2 - cell.loss.growth) * spread ** (cell.loss.growth - 1)
+    noise = math.hypot(noise, unfitted_intercept(cell))
     settled = _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, _signal(cell))
     return settled._replace(dominated=spread_of(cell.covariance).directions < min(cell.p / 10, 30))
 

@@ -13,7 +13,7 @@ from fastsim.solve.policy import choose_solver
 from fastsim.solve.profile import Access, Profile
 from fastsim.study import Cell, Study
 
-_FREE_KEYS = {*SCALES, "lam", "lam_tilde"}
+_LAMS = {"lam", "lam_tilde"}
 # One space gives the fit and not its error, which a stronger signal would leave to cancellation.
 _STRONGEST_SIGNAL = 10
 # The room in a space over the steps that it is expected to take, and the most memory for that.
@@ -28,8 +28,11 @@ def families_of(
     for index in indices:
         cell = study.plain_cells[index]
         plain_ridge = profiles[index].is_linear_system and cell.lam > 0 and not cell.intercept
-        if plain_ridge and cell.solver == "auto":
-            fixed = tuple(item for item in cell.point.items() if item[0] not in _FREE_KEYS)
+        # Multivariate-t rows leave no bounds on the spectrum to size the spaces by.
+        if plain_ridge and cell.solver == "auto" and not cell.rows_df:
+            # Beside a constant, noise at another scale points another way.
+            free = _LAMS if cell.true_intercept else {*_LAMS, *SCALES}
+            fixed = tuple(item for item in cell.point.items() if item[0] not in free)
             sweeps[cell.estimator, fixed].append(index)
     for members in sweeps.values():
         members.sort(key=lambda index: -study.plain_cells[index].shrinkage.l2)

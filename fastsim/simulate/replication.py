@@ -24,14 +24,20 @@ from fastsim.status import Status
 
 
 @helper
-def _draw(tasks: Tasks, index: int, replication: int, memory: Memory) -> None:
+def _draw(tasks: Tasks, index: int, replication: int, memory: Memory) -> float:
+    """Bring X and the noise up to date for this task; return the noise's energy."""
     task, draw = tasks.fits[index], memory.design.draw
     if task.fresh:
         streams.start(draw.stream, tasks.key, replication)
         draw_afresh(memory.design)
     if index == 0 or task.source != tasks.fits[index - 1].source:
         sample_noise(tasks.sources[task.source], replication, memory.noise_stream, draw.noise)
-    assign(memory.noise, task.scale, draw.noise)
+    noise = memory.noise
+    assign(noise, task.scale, draw.noise)
+    energy = dot(noise, noise) / noise.size
+    for i in range(0 if task.intercept or task.offset == 0 else noise.size):
+        noise[i] += task.offset
+    return energy
 
 
 @helper
@@ -70,15 +76,15 @@ def _start(task: Any, problem: Problem, memory: Memory, work: Workspace) -> bool
 
 
 @helper
-def _solved(problem: Problem, work: Workspace, status: int) -> Solved:
+def _solved(problem: Problem, work: Workspace, status: int, offset: float, energy: float) -> Solved:
     p, progress = problem.penalty.slopes, work.progress
     return Solved(
         coef=work.coef[:p],
         truth=problem.truth[:p],
         error=work.error[:p],
-        intercept=work.coef[-1] if work.coef.size > p else math.nan,
+        intercept=offset + work.coef[-1] if work.coef.size > p else math.nan,
         prediction_error=progress.squared_error,
-        noise_energy=dot(problem.noise, problem.noise) / problem.noise.size,
+        noise_energy=energy,
         backward_error=progress.backward_error,
         iterations=progress.iterations,
         status=status,
@@ -97,7 +103,7 @@ def replicate(
     for current in range(row, numbers.size):
         for index in range(tasks.fits.size):
             task, trace = tasks.fits[index], records.traces[index, current]
-            _draw(tasks, index, numbers[current], memory)
+            energy = _draw(tasks, index, numbers[current], memory)
             problem = _pose(tasks, index, memory)
             n, p = problem.design.n, problem.design.p
             work = lay_out(memory.numbers, n, p, memory.spaces, trace, memory.cancelled)
@@ -110,7 +116,9 @@ def replicate(
                 converged, size = status == Status.CONVERGED.value, work.progress.squared_error
                 memory.part_sizes[task.part] = math.sqrt(size) if converged else math.inf
             values = records.metrics[index, current]
-            record_metrics(_solved(problem, work, status), tasks.wanted, values)
+            record_metrics(
+                _solved(problem, work, status, task.offset, energy), tasks.wanted, values
+            )
             assign(records.coefs[index, current], 1.0, work.coef)
             assign(records.errors[index, current], 1.0, work.error)
             now = clock()

@@ -113,11 +113,16 @@ class Router:
         """How the cell would run alone on the lazy engine, or None if it is not to."""
         cell, profile = self.study.plain_cells[index], self.profiles[index]
         engine = "dense" if cell.model_point in self._written else self.study.engine
-        access = Access("lazy", triangular=cell.loss.quadratic and not cell.intercept)
+        access = Access("lazy", triangular=_can_turn_rows(cell))
         # Solvers are compared on one X, whether or not the study is paired.
         allowed = engine == "lazy" or (engine == "auto" and "solver" not in cell.point)
         able = choose_solver(profile, access, cell.solver, insist=engine == "lazy")
         return access if allowed and able and cell.entries.gaussian else None
+
+
+def _can_turn_rows(cell: Cell) -> bool:
+    """A constant column or response, and the rows' scales, would not survive a rotation."""
+    return cell.loss.quadratic and not (cell.intercept or cell.true_intercept or cell.rows_df)
 
 
 def _check_engine(cell: Cell, profile: Profile, engine: str) -> None:

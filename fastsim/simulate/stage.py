@@ -199,6 +199,7 @@ def _fields(task: Task, cell: Cell, tol: float) -> dict[str, object]:
         "spaces": task.chain.spaces,
         "depth": task.chain.depth,
         "scale": cell.scale if whole else float(task.part == Part.NOISE),
+        "offset": 0.0 if task.part == Part.NOISE else cell.true_intercept,
         "loss": loss.routine,
         "kinked": loss.kinked,
         "quadratic": loss.quadratic,

@@ -21,14 +21,15 @@ class Start(IntEnum):
 
 
 class Part(IntEnum):
-    """What a task fits: a linear chain's response to the signal or to the noise, or a whole cell."""
+    """What a task fits: a linear chain's response to the signal or the noise, or a whole cell."""
 
     SIGNAL = 0
     NOISE = 1
     WHOLE = 2
 
 
-# One fit, on a `fresh` X or on the last. `source` and `truth` are indices.
+# One fit, on a `fresh` X or on the last. `source` and `truth` are indices. The `offset` is the
+# model's intercept, which a fitted `intercept` takes up exactly and any other fit meets as noise.
 TASK = record_dtype(
     part=int,
     fresh=bool,
@@ -38,6 +39,7 @@ TASK = record_dtype(
     source=int,
     truth=int,
     scale=float,
+    offset=float,
     loss=int,
     kinked=bool,
     quadratic=bool,
@@ -51,7 +53,7 @@ SOURCE = record_dtype(**Source.__annotations__)
 
 
 class Tasks(NamedTuple):
-    """What to fit on each replication of one form of design, with `driver` the routine that does it.
+    """What the routine `driver` is to fit on each replication of one form of design.
 
     `ladders` and the losses' `parameters` have a row for each of the `fits`, and `wanted` says
     which metrics to record. `truths` and `weights` have a last entry for an intercept.

@@ -13,7 +13,7 @@ import math
 from typing import NamedTuple
 
 from fastsim.designs.covariance import squared_norm
-from fastsim.designs.design import Panel, multiply_panel, multiply_panel_transposed
+from fastsim.designs.design import Panel, multiply_panel, multiply_panel_transposed, row_power
 from fastsim.jit.compiler import helper
 from fastsim.jit.vectors import (
     Vector,
@@ -73,17 +73,19 @@ def check(problem: Problem, work: Workspace) -> float:
     norm = math.sqrt(max(image / (squares + 1e-300), 1.0)) + math.sqrt(
         design.p / sample_size(problem)
     )
-    error = math.sqrt(squares / (force * norm) ** 2 + (moved / leeway) ** 2)
+    power = row_power(design)
+    error = math.sqrt((squares / (force * norm) ** 2 + (moved / leeway) ** 2) / power)
 
     # A loss with no curved row is taken to have one, at the nearest that rounding could show.
     curvature = max(curvature, force / (leeway * problem.n_kept))
-    bend = curvature * image + penalty.l2 * weighted_squares(direction, penalty.weights)
+    bend = power * curvature * image + penalty.l2 * weighted_squares(direction, penalty.weights)
     fall = weighted_squares(direction, design.variances[:slopes])
     scale = math.sqrt(work.progress.squared_error) if problem.goal.of_risk else leeway
     distance = fall / (bend + 1e-300) * math.sqrt(image) / (scale + 1e-300)
 
     # With no penalty, moving y by the residuals makes the fit exact whatever its scores are.
     misfit = _misfit(problem, work) / leeway if penalty.l1 + penalty.l2 == 0 else math.inf
+    misfit /= math.sqrt(power)
     if misfit < error:
         error, distance = misfit, 0.0
     work.progress.backward_error = error

@@ -47,6 +47,8 @@ def iterations(fit: Profile, solver: str) -> float:
         steps *= WIDE_PASSING if fit.p > 2 * fit.n else 1
         return steps * (1.2 + 10 * contraction / min(fit.n, 2 * fit.p) / (1 - contraction))
     steps *= WIDE_GRADIENTS if fit.p > 1.2 * fit.n and fit.shrinkage.is_curved else 1
+    if fit.rows_df:  # The longest rows stretch the Hessian's spectrum.
+        steps *= 1 + 4 / (fit.rows_df - 1)
     if fit.loss.quadratic:
         return min(steps, 1.5 * min(fit.n, fit.p) + 3)
     pinned = 1.0 if not is_sharp(fit.loss) else 20.0 if fit.loss.growth < 1.55 else 2.0
@@ -56,7 +58,7 @@ def iterations(fit: Profile, solver: str) -> float:
 def krylov_seconds(
     fit: Profile, access: Access, precision: str, steps: float, fits: int, summed: float
 ) -> float:
-    """Building Krylov spaces of so many steps, then summing so many vectors and checking each fit."""
+    """Building Krylov spaces of so many steps, summing so many vectors, and checking each fit."""
     building, entries = first_order_seconds(fit, access, "cg", steps + fits / 2), fit.n * fit.p
     if precision == "float64":
         lazy = access.engine == "lazy"

@@ -21,7 +21,7 @@ class Difficulty(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """`p` counts an intercept. X is random, with these `entries` and `covariance`, or it is given."""
+    """`p` counts an intercept. The last three describe a random X, and are None for a given one."""
 
     n: int
     p: int
@@ -32,6 +32,7 @@ class Profile(NamedTuple):
     difficulty: Difficulty
     entries: Entries | None = None
     covariance: Covariance | None = None
+    rows_df: float | None = None
 
     @property
     def is_linear_system(self) -> bool:

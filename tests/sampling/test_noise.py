@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
+from fastsim.model.noise import Contaminated, Gaussian, Laplace, LogNormal, Pareto, Stable, StudentT
 from fastsim.sampling.noise import draw_noise
 from tests.sampling.statistics import LEVEL, fit_p_value, independence_p_value
 
@@ -37,6 +37,25 @@ def test_the_law_is_right_and_a_scale_off_by_three_percent_is_not(law):
     draws = sample(law)
     assert fit_p_value(draws, QUANTILES[law]) > LEVEL
     assert fit_p_value(1.03 * draws, QUANTILES[law]) < LEVEL
+
+
+def shifted_mixture(fraction, scale, shift):
+    return lambda t: (1 - fraction) * stats.norm.cdf(t) + fraction * stats.norm.cdf(t, shift, scale)
+
+
+SKEWED = {
+    **{LogNormal(s): stats.lognorm(s, -np.exp(s * s / 2)).cdf for s in (0.001, 1.2, 4.0)},
+    **{Contaminated(*each): shifted_mixture(*each) for each in [(0.1, 1, 10), (0.01, 5, -100)]},
+}
+
+
+@pytest.mark.parametrize("law", SKEWED, ids=str)
+def test_a_skewed_law_is_right_and_a_scale_off_by_three_percent_is_not(law):
+    def p_value(draws):
+        return fit_p_value(SKEWED[law](draws) - 0.5, lambda share: 0.5 - share)
+
+    draws = sample(law)[:500]
+    assert p_value(draws) > LEVEL > p_value(1.03 * draws)
 
 
 @pytest.mark.parametrize("alpha", [0.5, 0.99, 1.5, 1.95])

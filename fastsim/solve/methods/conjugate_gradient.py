@@ -16,6 +16,7 @@ from fastsim.solve.methods.mean_field import (
     amplification,
     contraction,
     penalty_response,
+    scaled_slopes,
     softness,
     suspicion,
 )
@@ -83,6 +84,8 @@ def _settle_field(problem: Problem, response: Response, rows: Rows) -> Field:
         before = response.prox_step
         operands = problem.kept, rows.residual, before, rows.spare_scores, rows.curvatures
         slopes, squares = apply(problem.loss, Loop.DERIVATIVES, *operands)
+        if design.draw.row_scales.size:
+            slopes, squares = scaled_slopes(design.draw.row_scales, rows.curvatures, before)
         curvature = max(slopes, 1e-30) / problem.n_kept
         response = penalty_response(problem, curvature, 1.0)
         if response.prox_step - before < 0.2 * (1 + before) and before > 0:
@@ -118,7 +121,10 @@ def _distance_without_field(
         least, most = extremes(design.covariance.spectrum)
         # Gaussian singular values lie this far below their limiting edge once in 3,000 at worst.
         floor = least * max(math.sqrt(design.p) - math.sqrt(n) - 4, 0.0) ** 2 / n
-        return math.sqrt(dot(descent, descent) * most) / max(floor, 1e-7 * most)
+        floor = max(floor, 1e-7 * most)
+        if design.draw.row_scales.size:
+            floor *= extremes(design.draw.row_scales)[0] ** 2
+        return math.sqrt(dot(descent, descent) * most) / floor
     # Only the ridge gives a floor. Any other column is followed until its gradient is rounding.
     force = math.sqrt(dot(rows.scores, rows.scores) / problem.n_kept)
     curvature, excess = min(force / work.progress.typical, 1.0) + 1e-100, 0.0

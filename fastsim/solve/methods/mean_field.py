@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 from fastsim.jit.compiler import helper
+from fastsim.jit.vectors import Vector
 from fastsim.solve.problem import Problem, sample_size
 
 
@@ -32,6 +33,21 @@ def penalty_response(problem: Problem, curvature: float, share: float) -> Respon
             squares += move * move
     n, intercept = sample_size(problem), (problem.design.p - spectrum.size) / curvature
     return Response((share * total + intercept) / n, (share * squares + intercept / curvature) / n)
+
+
+@helper
+def scaled_slopes(scales: Vector, curvatures: Vector, prox_step: float) -> tuple[float, float]:
+    """The sums of the envelope's slope and of its square, where each row has a scale τ.
+
+    Such a row has τ² times the curvature.
+    """
+    total = squares = 0.0
+    for i in range(scales.size):
+        bend = scales[i] * scales[i] * curvatures[i]
+        slope = bend / (1 + prox_step * bend)
+        total += slope
+        squares += slope * slope
+    return total, squares
 
 
 @helper

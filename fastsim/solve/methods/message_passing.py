@@ -13,6 +13,7 @@ from fastsim.designs.design import (
     multiply_panel,
     multiply_panel_transposed,
     multiply_transposed,
+    row_power,
 )
 from fastsim.jit.compiler import helper
 from fastsim.jit.vectors import (
@@ -58,6 +59,18 @@ class Rows(NamedTuple):
 _rows, _columns = scratch_names(Rows), scratch_names(Columns)
 
 
+class RowSums(NamedTuple):
+    """Of the envelope's slope, its square, its product with the leverage, and the squared change
+    in the scores, each weighted by any row's τ². `level` is the sum of the plain slopes.
+    """
+
+    slopes: float
+    squares: float
+    levered: float
+    moved: float
+    level: float
+
+
 class Pace(NamedTuple):
     """`restraint` shortens the steps. It was set at step `checked`, when they had this `size`."""
 
@@ -78,30 +91,48 @@ def _repaced(pace: Pace, step: int, rate: float, size: float) -> Pace:
 
 
 @helper
+def _next_scores(
+    problem: Problem, work: Workspace, part: slice, out: Vector, slopes: Vector
+) -> tuple[float, float]:
+    """Fill the scores that these rows' residuals call for, and the envelope's slopes there.
+
+    A row of scale τ moves the fit τ² times as far as another, so its prox step is that much longer.
+    """
+    rows, scales = _rows(work.rows, problem.noise.size), problem.design.draw.row_scales[part]
+    residual, scores, points = rows.residual[part], work.scores[part], rows.points[: out.size]
+    prox_step, loop = work.progress.prox_step, Loop.ENVELOPE
+    if scales.size:
+        for i in range(out.size):
+            slopes[i] = factor = scales[i] * scales[i]
+            points[i] = residual[i] + prox_step * factor * scores[i]
+        loop = Loop.SCALED_ENVELOPE
+    else:
+        combine(points, 1.0, residual, prox_step, scores)
+    return apply(problem.loss, loop, problem.kept[part], points, prox_step, out, slopes)
+
+
+@helper
 def _row_step(
     problem: Problem, work: Workspace, change: Vector, length: float, step: int, out: Vector
-) -> tuple[float, float, float, float]:
+) -> RowSums:
     """Take a step off the residuals, step the scores, and put Xᵀ of their change in `out`.
 
-    Returns the sums of the envelope's slope, its square, its product with the leverage, and the
-    squared change in the scores. Going backwards every other time begins with rows in the cache.
+    Going backwards every other time begins with rows in the cache.
     """
-    design, n, prox_step = problem.design, problem.noise.size, work.progress.prox_step
-    whole, slopes, squared_slopes, levered, moved = _rows(work.rows, n), 0.0, 0.0, 0.0, 0.0
+    design, n = problem.design, problem.noise.size
+    whole, scales = _rows(work.rows, n), design.draw.row_scales
+    slopes = squared_slopes = levered = moved = level = 0.0
     for done in range(0, n, design.panel):
         size = min(design.panel, n - done)
         panel = Panel(done if step % 2 else n - done - size, done == 0, done + size == n, True)
         part = slice(panel.first, panel.first + size)
         residual, leverage, scores = whole.residual[part], whole.leverage[part], work.scores[part]
-        _, _, fitted, points, latest = _rows(work.rows, size)
+        _, _, fitted, _, latest = _rows(work.rows, size)
         multiply_panel(design, panel, change, fitted)
         if step <= 2:
             multiply_each(leverage, fitted, fitted)
-        for i in range(size):
-            residual[i] -= length * fitted[i]
-            points[i] = residual[i] + prox_step * scores[i]
-        kept = problem.kept[part]
-        sums = apply(problem.loss, Loop.ENVELOPE, kept, points, prox_step, latest, fitted)
+        add(residual, -length, fitted)
+        sums = _next_scores(problem, work, part, latest, fitted)
         slopes, squared_slopes = slopes + sums[0], squared_slopes + sums[1]
         levered += dot(fitted, leverage)
         for i in range(size):
@@ -109,9 +140,12 @@ def _row_step(
             # A score that differs only by rounding stays put, so that its row can be skipped.
             latest[i] = move = length * gap if abs(gap) > 1e-13 * abs(scores[i]) else 0 * gap
             scores[i] += move
-            moved += move * move
         multiply_panel_transposed(design, panel, latest, out)
-    return slopes, squared_slopes, levered, moved
+        level += sum_of(fitted) if scales.size else sums[0]
+        if scales.size:
+            multiply_each(fitted, scales[part], latest)
+        moved += dot(fitted, fitted) if scales.size else dot(latest, latest)
+    return RowSums(slopes, squared_slopes, levered, moved, level)
 
 
 @helper
@@ -123,8 +157,7 @@ def _resume(problem: Problem, work: Workspace, pull: Vector) -> bool:
     progress.has_scores = True
     if step > 0:
         # This step undoes the errors of X's rough copy, so it must not be multiplied by that copy.
-        combine(rows.points, 1.0, rows.residual, step, scores)
-        apply(problem.loss, Loop.ENVELOPE, problem.kept, rows.points, step, scores, rows.fitted)
+        _next_scores(problem, work, slice(0, scores.size), scores, rows.fitted)
         multiply_transposed(problem.design, scores, pull)
         assign(pull, 1 / problem.n_kept, pull)
         return True
@@ -144,6 +177,7 @@ def message_passing(problem: Problem, work: Workspace) -> int:
 
     condition = set_bounds(problem, columns.bounds) if penalty.l1 > 0 else 1.0
     variance = sum_of(design.covariance.spectrum) / penalty.slopes
+    power = row_power(design)
     fill(change, 0.0)
     damping = 0.0 if _resume(problem, work, pull) else 1.0
     # Rounding comes from the exact products that began the fit, and from the steps since.
@@ -154,9 +188,10 @@ def message_passing(problem: Problem, work: Workspace) -> int:
     step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
     while True:
         step, prox_step = step + 1, progress.prox_step
-        slopes, squares, levered, moved = _row_step(problem, work, change, damping, step, spare)
+        sums = _row_step(problem, work, change, damping, step, spare)
+        slopes, squares, levered, moved, level = sums
         if step <= 2:
-            leverage = sum_of(_rows(work.rows, scores.size).leverage) / scores.size + 1e-300
+            leverage = sum_of(_rows(work.rows, scores.size).leverage) / scores.size / power + 1e-300
         add(pull, 1 / n, spare)
 
         # Such rows come and go as the fit crosses them, so their curvature is forgotten slowly.
@@ -164,6 +199,8 @@ def message_passing(problem: Problem, work: Workspace) -> int:
         # With no residual where the loss is curved, the step is sized as if there were one.
         curvature = max(slopes, steep, 1 / (1 + prox_step)) / n
         penalty_step(problem, curvature, condition, work.coef, columns)
+        if design.p > penalty.slopes and design.draw.row_scales.size:  # Ones are not scaled.
+            change[-1] = pull[-1] * n / max(level, 1 / (1 + prox_step))
         combine(spare, 1.0, work.coef, 1.0, change)
         share = max(free_share(penalty, curvature * variance, spare), 1e-9)
         response = penalty_response(problem, curvature, share)

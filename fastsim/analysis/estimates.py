@@ -38,6 +38,7 @@ class Mean(NamedTuple):
     skewness: float
     size: int
     degrees: float  # of freedom, in `error`
+    grain: float = 0.0  # the step between the values that can occur
 
     def estimate(self, level: float = LEVEL) -> Estimate:
         """The mean with Student's interval, corrected for skewness by Hall's cubic transformation.
@@ -51,9 +52,10 @@ class Mean(NamedTuple):
         margin = SKEWNESS_MARGIN * self.skewness / math.sqrt(self.size)
         below = self._pivot(critical) - min(margin, 0)
         above = max(margin, 0) - self._pivot(-critical)
-        return Estimate(
-            self.value, self.value - below * self.error, self.value + above * self.error
-        )
+        # A sample that never left one value may have missed steps that are this rare.
+        least = -math.log((1 - level) / 2) * self.grain / self.size
+        below, above = (max(side * self.error, least) for side in (below, above))
+        return Estimate(self.value, self.value - below, self.value + above)
 
     def _pivot(self, quantile: float) -> float:
         """The t that solves t + a·t² + a²·t³/3 + a/2 = quantile, with a = skewness/(3√size)."""
@@ -151,6 +153,13 @@ def quantile(ordered: Sample, probability: float) -> Estimate:
     return Estimate(*(_order_statistic(ordered, position) for position in positions))
 
 
+def standard_error(estimate: Estimate) -> float | None:
+    """The error that a quantile's interval implies, by McKean and Schrader's rule."""
+    if estimate.low is None or estimate.high is None:
+        return None
+    return (estimate.high - estimate.low) / (2 * float(special.ndtri((1 + LEVEL) / 2)))
+
+
 @functools.cache
 def _quantile_positions(count: int, probability: float) -> tuple[float, float, float]:
     """Where the estimate and its bounds lie in the sorted sample; NaN if beyond it.
@@ -175,7 +184,7 @@ def _order_statistic(ordered: Sample, position: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def has_heavy_tail(ordered: Sample) -> bool:
+def has_heavy_tail(ordered: Sample, least_shape: float = 0.5) -> bool:
     """Whether the largest of the sorted values look drawn from a law with no variance.
 
     The measure is the generalised Pareto shape of the upper tail, from its L-moments: 0 for an
@@ -187,4 +196,4 @@ def has_heavy_tail(ordered: Sample) -> bool:
     excesses = ordered[-size:] - ordered[-size - 1]
     shape = 2 - excesses.sum() / (excesses @ np.linspace(-1, 1, size))
     standard_error_if_exponential = math.sqrt(4 / (3 * size))
-    return bool(shape > min(0.9, max(0.5, 3.5 * standard_error_if_exponential)))
+    return bool(shape > min(0.9, max(least_shape, 3.5 * standard_error_if_exponential)))

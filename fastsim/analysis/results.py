@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastsim.analysis.compare import compare_rows, compare_table
+from fastsim.analysis.failures import passed_on
+from fastsim.analysis.measures import metric_names, stored_metric
+from fastsim.analysis.paper_layout import paper_text
+from fastsim.analysis.paper_table import default_metrics, table_rows
 from fastsim.analysis.prose import progress, store_warnings
-from fastsim.analysis.selection import estimator_name, estimator_names
+from fastsim.analysis.selection import estimator_name, estimator_names, listed
 from fastsim.analysis.summary import summary_rows, summary_table
 from fastsim.analysis.tables import Row, Table, as_frame, render
 from fastsim.errors import InputError
 from fastsim.store.reader import Store
-from fastsim.theory.metrics import metric_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +31,7 @@ _PREVIEW_CELLS = 12
 class Results:
     """The replications that a store held when it was opened, read from disk as they are needed.
 
-    `metric` is always "risk" (eᵀΣe/p), "prediction_error" (eᵀΣe) or "l2_error" (‖e‖²).
+    `metric` is always one of `metrics`, such as "risk" (eᵀΣe/p) or "prediction_error" (eᵀΣe).
     """
 
     def __init__(self, store: Store) -> None:
@@ -40,9 +43,14 @@ class Results:
         return estimator_names(self.store)
 
     @property
+    def metrics(self) -> list[str]:
+        """The metrics that this store can give."""
+        return metric_names(self.store)
+
+    @property
     def warnings(self) -> list[str]:
-        """What is missing from the store: replications not yet run, or damaged."""
-        return store_warnings(self.store)
+        """Missing replications, and the first traceback and warning of each user's estimator."""
+        return [*store_warnings(self.store), *passed_on(self.store)]
 
     def summary(self, metric: str = "risk") -> "pd.DataFrame":
         """One row for each cell: mean, quantiles and their intervals, prediction and verdict."""
@@ -50,11 +58,29 @@ class Results:
 
     def summary_rows(self, metric: str = "risk") -> list[Row]:
         """`summary` as dictionaries, with None for a missing value."""
-        return summary_rows(self.store, metric_named(metric), range(len(self.store.cells)))
+        return summary_rows(
+            self.store, stored_metric(self.store, metric), range(len(self.store.cells))
+        )
 
     def summary_text(self, metric: str = "risk", format: str = "table") -> str:
         """`summary` as a "table" or "latex" of its main columns, or "csv" or "json" of all."""
         return render(self.summary_rows(metric), format, summary_table)
+
+    def table(self, metrics: str | Iterable[str] | None = None) -> "pd.DataFrame":
+        """The entries of a paper's table, in a row for each cell and metric.
+
+        `statistic` says whether `estimate` and `standard_error` are the mean's or, where those are
+        withheld, the median's. `table_text` lays them out.
+        """
+        return as_frame(self.table_rows(metrics))
+
+    def table_rows(self, metrics: str | Iterable[str] | None = None) -> list[Row]:
+        """`table` as dictionaries, with None for a missing value."""
+        return table_rows(self.store, self._metrics(metrics))
+
+    def table_text(self, metrics: str | Iterable[str] | None = None, format: str = "table") -> str:
+        """Estimators down and model points across, as "table" or "latex"; or "csv" or "json"."""
+        return paper_text(self.store, self._metrics(metrics), format)
 
     def compare(self, a: str, b: str, metric: str = "risk") -> "pd.DataFrame":
         """The differences a − b and ratios a/b of two estimators, paired by replication."""
@@ -63,7 +89,7 @@ class Results:
     def compare_rows(self, a: str, b: str, metric: str = "risk") -> list[Row]:
         """`compare` as dictionaries, with None for a missing value."""
         a, b = (estimator_name(self.store, name) for name in (a, b))
-        return compare_rows(self.store, a, b, metric_named(metric))
+        return compare_rows(self.store, a, b, stored_metric(self.store, metric))
 
     def compare_text(self, a: str, b: str, metric: str = "risk", format: str = "table") -> str:
         """`compare` in one of the formats of `summary_text`."""
@@ -109,7 +135,13 @@ class Results:
         from fastsim.analysis.plots.style import save_figure
 
         figure = draw(
-            self.store, kind, metric_named(metric), x=x, y=y, estimators=estimators, at=at
+            self.store,
+            kind,
+            stored_metric(self.store, metric),
+            x=x,
+            y=y,
+            estimators=estimators,
+            at=at,
         )
         if path is not None:
             save_figure(figure, self._destination(path))
@@ -119,7 +151,7 @@ class Results:
         """Write one self-contained HTML page: the model, warnings, plots, table and provenance."""
         from fastsim.analysis.report import write_report
 
-        write_report(self.store, self._destination(path), metric_named(metric))
+        write_report(self.store, self._destination(path), stored_metric(self.store, metric))
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write one row for each fit to a .csv or .parquet file, in bounded memory."""
@@ -134,6 +166,10 @@ class Results:
         from fastsim.analysis.report import fill_template
 
         return fill_template("notebook.html", heading=self._heading(), table=self._preview())
+
+    def _metrics(self, words: str | Iterable[str] | None) -> list[str]:
+        named = [stored_metric(self.store, word) for word in listed(() if words is None else words)]
+        return list(dict.fromkeys(named)) or default_metrics(self.store)
 
     def _heading(self) -> str:
         return f"{self.store.path.name}: {progress(self.store)}"

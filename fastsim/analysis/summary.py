@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from fastsim.analysis.edges import edge_notes
 from fastsim.analysis.estimates import Estimate, Mean, quantile
+from fastsim.analysis.failures import failure_note
 from fastsim.analysis.samples import CellSample, identify, sentence
-from fastsim.analysis.tables import Row, Table, columns_of, fit_to_page
+from fastsim.analysis.tables import Row, Table, columns_of, counts_shown, fit_to_page
 from fastsim.analysis.verdict import judge
 from fastsim.store.reader import Store
 
@@ -23,7 +25,10 @@ def summary_table(rows: Sequence[Row]) -> Table:
     means = ["mean", "mcse", "cv_mean", "cv_mcse"]
     ending = ["predicted", "relative_error", "verdict", "seconds_per_fit", "note"]
     optional: list[list[str]] = [["cv_mean", "cv_mcse"], ["q25", "q75"], ["relative_error"]]
-    if any(row["mcse"] is None and row["replications"] > 1 for row in rows):
+    if any(
+        row["mcse"] is None and row["median"] is not None and row["replications"] > 1
+        for row in rows
+    ):
         statistics = ["median", "q25", "q75", *means]
     else:
         statistics = [*means, "median"]
@@ -31,8 +36,8 @@ def summary_table(rows: Sequence[Row]) -> Table:
         optional.insert(0, ["seconds_per_fit"])
     return fit_to_page(
         rows,
-        [*keys, "replications", "unconverged", *statistics, *ending],
-        constants=["n", "p", "replications", "unconverged"],
+        [*keys, *counts_shown(rows), *statistics, *ending],
+        constants=["n", "p", *counts_shown(rows)],
         optional=optional,
     )
 
@@ -51,6 +56,7 @@ def _row(sample: CellSample) -> Row:
         **identify(sample.cell),
         "replications": count,
         "unconverged": int(sample.unconverged.sum()),
+        "failed": int(sample.failed.sum()),
         **means,
         "replications_needed": sample.shortfall.needed if sample.shortfall else None,
         **quantiles,
@@ -64,7 +70,12 @@ def _row(sample: CellSample) -> Row:
 
 def _caveats(sample: CellSample) -> list[str]:
     control = sample.control_shortfall
-    return [sentence(sample.caveat), sentence(f"for cv_mean, {control.reason}") if control else ""]
+    return [
+        sentence(sample.caveat),
+        sentence(f"for cv_mean, {control.reason}") if control else "",
+        failure_note(sample),
+        *edge_notes(sample.store, sample.index),
+    ]
 
 
 def _mean_columns(mean: Mean | None, prefix: str) -> Row:

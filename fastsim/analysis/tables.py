@@ -24,6 +24,8 @@ Row = dict[str, Any]
 
 FORMATS = ("table", "csv", "json", "latex")
 PAGE_WIDTH = 120
+# The characters of a footnote that fit across a printed page.
+NOTE_WIDTH = 80
 
 _GAP = "  "
 _NOTE_COLUMNS = ("note", "reason")
@@ -74,6 +76,11 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
     return columns
 
 
+def counts_shown(rows: Sequence[Row]) -> list[str]:
+    """The columns that count fits; only a user's estimator can fail, so most tables need none."""
+    return ["replications", "unconverged", *["failed"] * any(row["failed"] for row in rows)]
+
+
 def numbers(rows: Sequence[Row], column: str) -> NDArray[np.float64]:
     """One column as an array, with NaN where it is empty."""
     return np.array([row.get(column) for row in rows], dtype=float)
@@ -103,7 +110,7 @@ def tabulate(rows: Sequence[Row], names: Sequence[str] | None = None) -> Table:
     for name in columns_of(rows) if names is None else names:
         values = [row.get(name) for row in rows]
         if name not in _NOTE_COLUMNS:
-            numeric = not any(isinstance(value, str) for value in values)
+            numeric = not any(isinstance(value, str | bool) for value in values)
             columns.append(Column(name, [display(value, name) for value in values], numeric))
         elif any(values):
             columns.append(Column(name, [_cite(value, notes) for value in values], numeric=False))
@@ -214,20 +221,22 @@ def _as_text(table: Table) -> str:
 
 
 def _as_latex(table: Table) -> str:
-    """A tabular that takes the rules of booktabs where the document loads it."""
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
     header = [latex_text(column.name.replace("_", " ")) for column in table.columns]
     entries = [map(_latex_number if c.numeric else latex_text, c.entries) for c in table.columns]
     body = [" & ".join(line) + r" \\" for line in zip(*entries, strict=True)]
-    notes = [
-        rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {latex_text(line)}}} \\"
-        for note in (table.caption, *table.notes)
-        for line in textwrap.wrap(note, 80)
-    ]
+    texts = (table.caption, *table.notes)
+    notes = [latex_text(line) for note in texts for line in textwrap.wrap(note, NOTE_WIDTH)]
+    return latex_tabular(alignment, [" & ".join(header) + r" \\", r"\midrule", *body], notes)
+
+
+def latex_tabular(alignment: str, body: Sequence[str], notes: Sequence[str]) -> str:
+    """A tabular of these lines that takes the rules of booktabs where the document loads it."""
     rules = "".join(rf"\providecommand{{\{at}rule}}{{\hline}}" for at in ("top", "mid", "bottom"))
-    head = [rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule", " & ".join(header) + r" \\"]
-    lines = [f"{{{rules}%", *head, r"\midrule", *body, r"\bottomrule", *notes, r"\end{tabular}}"]
-    return "\n".join(lines)
+    head = [f"{{{rules}%", rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule"]
+    span = rf"\multicolumn{{{max(len(alignment), 1)}}}{{l}}"
+    foot = [rf"{span}{{\footnotesize {line}}} \\" for line in notes]
+    return "\n".join([*head, *body, r"\bottomrule", *foot, r"\end{tabular}}"])
 
 
 def _latex_number(entry: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fastsim.analysis.estimates import Mean, has_heavy_tail
 from fastsim.analysis.samples import CellSample, sentence
 from fastsim.store.reader import StoredCell
+from fastsim.theory.metrics import METRICS
 from fastsim.theory.moments import spare_degrees
 
 # The chance that Monte Carlo error alone makes any cell of a summary disagree.
@@ -33,15 +34,17 @@ class Verdict(NamedTuple):
 def judge(sample: CellSample, cells: int) -> Verdict:
     """The verdict on one of `cells` cells."""
     predicted = sample.theory["predicted"]
-    if not len(sample.values):
+    if not (len(sample.values) and sample.applies):
         return Verdict("no data")
+    if sample.failed.any():
+        return Verdict("failed")
     if sample.unconverged.any():
         return Verdict("unconverged", UNCONVERGED)
     mean = sample.controlled_mean or sample.mean
     if mean is None:
         return Verdict("no mean")
     if predicted is None:
-        return Verdict("no prediction", sentence(sample.cell.prediction["reason"]))
+        return Verdict("no prediction", sentence(why_unpredicted(sample)))
     if sample.caveat:
         return Verdict("inconclusive")
     if mean.size < MIN_REPLICATIONS:
@@ -51,6 +54,11 @@ def judge(sample: CellSample, cells: int) -> Verdict:
     if _recovery_allowance(sample.cell, mean) > MAX_ALLOWANCE:
         return Verdict("inconclusive", _NEAR_THRESHOLD)
     return _test(sample, mean, predicted, cells)
+
+
+def why_unpredicted(sample: CellSample) -> str:
+    """Why a cell has no prediction; empty if its metric never has one."""
+    return sample.cell.prediction["reason"] if sample.metric in METRICS else ""
 
 
 def _size_allowance(cell: StoredCell) -> float:

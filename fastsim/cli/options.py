@@ -62,12 +62,18 @@ format_option = click.option(
     show_default=True,
     help="csv and json hold every column, at full precision.",
 )
+METRIC_HELP = (
+    "With e the error in the coefficients and S the covariance: risk (e'Se/p), prediction_error "
+    "(e'Se), l2_error (e'e), l2_norm, l1_error, true_positives, false_positives, intercept, "
+    "backward_error, iterations, lam_position, or chosen_lam and the like."
+)
 metric_option = click.option(
+    "--metric", metavar="NAME", default="risk", show_default=True, help=METRIC_HELP
+)
+plotted_metric_option = click.option(
     "--metric",
-    type=one_of("risk", "prediction_error", "l2_error"),
-    default="risk",
-    show_default=True,
-    help="With e the error in the coefficients: e'Se/p, e'Se or e'e, where S is the covariance.",
+    metavar="NAME",
+    help=f"{METRIC_HELP}  [default: risk, or prediction_error in a plot along which p varies]",
 )
 at_option = click.option(
     "--at",
@@ -107,7 +113,7 @@ def read_study(path: Path) -> "Study":
 
 
 def read_results(path: Path) -> "Results":
-    """Open a store, and say if it is partial or damaged."""
+    """Open a store, and pass on its warnings."""
     from fastsim.api import load
 
     results = load(path)

@@ -9,7 +9,7 @@ from fastsim.cli import options
 from fastsim.cli.options import print_facts, read_results, warn
 from fastsim.errors import InputError
 
-REPLAYED_ARRAYS = ("X", "y", "beta", "center", "covariance", "coef")
+REPLAYED_ARRAYS = ("X", "y", "beta", "center", "covariance", "coef", "intercept")
 
 
 @click.command()
@@ -19,6 +19,22 @@ REPLAYED_ARRAYS = ("X", "y", "beta", "center", "covariance", "coef")
 def summary(store: Path, metric: str, format: str) -> None:
     """Print one row per cell, beside its prediction."""
     click.echo(read_results(store).summary_text(metric, format))
+
+
+@click.command()
+@options.store_argument
+@click.option(
+    "--metric",
+    "metrics",
+    metavar="NAME",
+    multiple=True,
+    help=f"{options.METRIC_HELP} May be repeated.  [default: prediction_error, l2_norm and, where "
+    "variables are selected, the true and false positives]",
+)
+@options.format_option
+def table(store: Path, metrics: tuple[str, ...], format: str) -> None:
+    """Print a paper's table: estimators down, model points across."""
+    click.echo(read_results(store).table_text(metrics, format))
 
 
 @click.command()
@@ -122,4 +138,4 @@ def info(store: Path) -> None:
     print_facts(api.info(store))
 
 
-COMMANDS = [summary, compare, plot, report, export, replay, merge, info]
+COMMANDS = [summary, table, compare, plot, report, export, replay, merge, info]

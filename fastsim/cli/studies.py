@@ -81,7 +81,13 @@ def run(
 
 @click.command()
 @options.study_argument
-@options.metric_option
+@click.option(
+    "--metric",
+    type=options.one_of("risk", "prediction_error", "l2_error"),
+    default="risk",
+    show_default=True,
+    help="With e the error in the coefficients: e'Se/p, e'Se or e'e, where S is the covariance.",
+)
 @options.format_option
 def predict(study: Path, metric: str, format: str) -> None:
     """Print each cell's predicted risk, without simulating."""

@@ -333,7 +333,12 @@ LAWS: dict[str, type[NoiseLaw]] = {
 def described_law(description: Mapping[str, Any]) -> NoiseLaw | None:
     """The law in a cell's description; None if it names none that is known here."""
     law = LAWS.get(description.get("law", ""))
-    return law(**{field.name: description[field.name] for field in fields(law)}) if law else None
+    if law is None:
+        return None
+    # An older store lacks the parameters that were added later, which have defaults.
+    return law(
+        **{each.name: description[each.name] for each in fields(law) if each.name in description}
+    )
 
 
 @functools.lru_cache(maxsize=4096)

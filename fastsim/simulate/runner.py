@@ -118,8 +118,8 @@ def _refine(store: Store, job: Job, target: float, workers: Workers, progress: P
     """Add replications until every mean is precise enough or the study's cap is reached."""
     count, cap = job.first_goal, job.study.replications
     precision = worst_precision(store, count)
-    if precision.shortfall and count < cap:
-        progress.say(f"The run cannot stop yet: {precision.shortfall.reason}.")
+    if precision.obstacle and count < cap:
+        progress.say(f"The run cannot stop yet: {precision.obstacle}.")
     while not precision.meets(target) and count < cap:
         count = min(cap, next_count(count, precision, target))
         store = _fill(store, count, workers, progress)

@@ -239,7 +239,7 @@ class CustomCell(Place):
         l1, l2, _ = zip(*(shrinkage_of(penalty, lam) for penalty in penalties), strict=True)
         common |= {"penalty": "none", "lam": lam} | method.settings()
         common |= {"growth": max(loss.growth for loss in losses), "l1": min(l1), "l2": min(l2)}
-        return common | dict.fromkeys(method.chosen_keys)
+        return common | dict.fromkeys(method.chosen_keys) | {"default_lams": method.finds_lams}
 
     @property
     def lams(self) -> list[float] | None:

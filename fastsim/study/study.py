@@ -32,7 +32,10 @@ TOP_NUMBERS = {
     "trace_length": Numbers(1, limits.TRACE_LENGTH, whole=True),
 }
 # The parameters of users' code become columns beside these, and beside the keys of the study.
-_SUMMARY = "replications prediction_error predicted floor mean mcse median verdict"
+_SUMMARY = (
+    "replications prediction_error predicted floor mean mcse median verdict unconverged failed "
+    "note reason q05 q25 q75 q95 relative_error lam_position converged trace iteration coefficient"
+)
 _COLUMNS = {"estimator", "replication", *METRICS, *_SUMMARY.split()}
 
 

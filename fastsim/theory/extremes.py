@@ -27,7 +27,11 @@ class Tail(NamedTuple):
 
     def times(self, other: "Tail") -> "Tail":
         """The law of the product of two independent variables, with close values pooled."""
-        values, masses = (np.outer(a, b).ravel() for a, b in zip(self, other, strict=True))
+        return Tail(*(np.outer(a, b) for a, b in zip(self, other, strict=True))).pooled()
+
+    def pooled(self) -> "Tail":
+        """The same law in one dimension, with close values merged into their mean."""
+        values, masses = self.values.ravel(), self.masses.ravel()
         levels = np.log(np.maximum(values, 1e-300))
         bins = ((levels - levels.min()) / POOLED_WIDTH).astype(np.intp)
         totals, moments = np.bincount(bins, masses), np.bincount(bins, masses * values)
@@ -57,6 +61,13 @@ def variance_ratio(above: float, below: float) -> Tail:
 
 
 @functools.lru_cache(maxsize=256)
+def row_weights(df: float) -> Tail:
+    """The law of the τ² that makes τ·z a multivariate-t row of unit variance, in rising order."""
+    chances, masses = _steps(0.6)
+    return Tail(((df - 2) / (2 * special.gammaincinv(df / 2, chances)))[::-1], masses[::-1])
+
+
+@functools.lru_cache(maxsize=256)
 def breaking_shares(rows: int, p: int, threshold: float, imbalance: float) -> Tail:
     """The law of the least share of rows that, made outliers, break a fit with bounded scores.
 
@@ -80,7 +91,9 @@ def breaking_shares(rows: int, p: int, threshold: float, imbalance: float) -> Ta
     return Tail(middles, np.diff(broken * seen, prepend=0))
 
 
-def break_chances(counts: Array, rows: int, p: int, threshold: float, imbalance: float) -> Array:
+def break_chances(
+    counts: Array, rows: int, p: int, threshold: Array | float, imbalance: Array | float
+) -> Array:
     """The chance that so many huge outliers outweigh the other rows of a Gaussian design.
 
     Their pull is count·χ²(columns), where a lasso leaves them only the columns on which it passes

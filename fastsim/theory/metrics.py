@@ -1,5 +1,6 @@
-"""The quantities that a prediction or a summary can be asked for."""
+"""The quantities that theory predicts."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ def metric_named(word: str) -> str:
 
 def in_metric(prediction: Mapping[str, Any], p: int, metric: str) -> tuple[float, float]:
     """The predicted mean and the floor in `metric`, from the fields of a `Prediction`."""
+    if metric not in METRICS:
+        return math.nan, math.nan
     if metric == "l2_error":
         return prediction["l2_error"], prediction["l2_floor"]
     divisor = p if metric == "risk" else 1

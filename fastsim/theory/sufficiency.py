@@ -24,9 +24,9 @@ DESIGN_WEIGHT = 0.6
 LEAST_JUDGED = 20
 # The ordinary spread is measured on the first so many values, so a longer run does not move it.
 PILOT = 1000
-# Replications for each unit of squared skewness: Cochran's rule where the model cannot speak, and
-# otherwise just enough that no single value rules the sample.
-COCHRAN, BACKSTOP = 25, 2
+# Replications for each unit of squared skewness: Cochran's rule where the model cannot speak, fewer
+# where it knows only the noise, and otherwise just enough that no single value rules the sample.
+COCHRAN, NOISE_KNOWN, BACKSTOP = 25, 8, 2
 
 _ROUND_COUNTS = np.outer(10.0 ** np.arange(1, 12), [1, 1.5, 2, 3, 5, 7]).ravel()
 _DESIGNS = "rare designs carry much of the mean"
@@ -57,6 +57,27 @@ class Bulk(NamedTuple):
     negligible: float = 0.0
 
 
+class Response(NamedTuple):
+    """How a metric moves with the risk, whose usual value is `typical`.
+
+    It goes as the risk to a `power` or, if it is bounded, by up to its `reach`.
+    """
+
+    power: float = 1.0
+    typical: float = 0.0
+    reach: float = 0.0
+
+    def added(self, tail: Tail) -> Tail:
+        """What is added to the metric when the tail is added to the risk."""
+        if self.reach:
+            values = self.reach * tail.values / (tail.values + self.typical + 1e-300)
+        elif self.power != 1:
+            values = (self.typical + tail.values) ** self.power - self.typical**self.power
+        else:
+            return tail
+        return tail._replace(values=values)
+
+
 def bulk_of(values: Array, tol: float = 0.0) -> Bulk:
     """The bulk of values accurate to a relative `tol`, whatever outliers are among them."""
     ordered = np.sort(values[:PILOT])
@@ -65,18 +86,30 @@ def bulk_of(values: Array, tol: float = 0.0) -> Bulk:
     return Bulk(float(clipped.std()), tol * abs(float(ordered[len(ordered) // 2])))
 
 
-def risk_shortfall(tails: RiskTails, bulk: Bulk, count: int) -> Shortfall | None:
-    """What `count` replications lack, by the model, for a mean risk with this bulk."""
+def model_shortfall(
+    tails: RiskTails, response: Response, bulk: Bulk, count: int
+) -> Shortfall | None:
+    """What `count` replications lack, by the model, for the mean of a metric with this bulk."""
     counts, unseen = _counts_from(count), {}
     predicted, floor = tails.prediction["prediction_error"], tails.prediction["floor"]
+    negligible = bulk.negligible * response.typical ** (1 - response.power) * tails.description["p"]
     # A fit that is held at its centre, or is exact, leaves the design nothing to scale.
-    if not min(predicted, abs(predicted - floor)) <= bulk.negligible * tails.description["p"]:
-        unseen[_DESIGNS] = DESIGN_WEIGHT * _unseen(tails.design, Bulk(0.0), counts)
+    fixed = min(predicted, abs(predicted - floor)) <= negligible
+    if tails.knows_design and not (fixed or response.reach):
+        factor = tails.design._replace(values=tails.design.values**response.power)
+        unseen[_DESIGNS] = DESIGN_WEIGHT * _unseen(factor, Bulk(0.0), counts)
     if tails.law:
-        unseen[_DRAWS] = _unseen(tails.outlier, bulk, counts)
-    if tails.law and tails.description["growth"] < 2:
-        unseen[_BREAKS] = _unseen(tails.breakdown, bulk, counts)
+        unseen[_DRAWS] = _unseen(response.added(tails.outlier), bulk, counts)
+    if tails.law and tails.can_break:
+        unseen[_BREAKS] = _unseen(response.added(tails.breakdown), bulk, counts)
     return _shortfall(unseen, counts)
+
+
+def intercept_shortfall(tails: RiskTails, bulk: Bulk, count: int) -> Shortfall | None:
+    """The same for an intercept that, like a mean, takes up an n-th of the largest draw."""
+    counts, (energies, masses) = _counts_from(count), tails.energy
+    shifts = Tail(np.sqrt(energies / tails.description["n"]), masses)
+    return _shortfall({_DRAWS: _unseen(shifts, bulk, counts)}, counts)
 
 
 def energy_shortfall(tails: RiskTails, bulk: Bulk, count: int) -> Shortfall | None:
@@ -87,7 +120,8 @@ def energy_shortfall(tails: RiskTails, bulk: Bulk, count: int) -> Shortfall | No
 
 def sample_shortfall(tails: RiskTails, skewness: float, count: int) -> Shortfall | None:
     """What a sample of this skewness shows that it lacks. It cannot show what it has not seen."""
-    needed = (BACKSTOP if tails.law else COCHRAN) * skewness**2
+    each = COCHRAN if not tails.law else BACKSTOP if tails.knows_design else NOISE_KNOWN
+    needed = each * skewness**2
     if needed <= max(count, LEAST_JUDGED):
         return None
     rounded = min(_ROUND_COUNTS[needed <= _ROUND_COUNTS], default=math.inf)

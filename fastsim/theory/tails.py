@@ -14,19 +14,24 @@ from scipy import special
 
 from fastsim.model.noise import NoiseLaw, described_law
 from fastsim.theory.extremes import (
+    LEAST_BREAK_CHANCE,
     Array,
     Tail,
+    break_chances,
     breaking_shares,
     largest_draw,
+    row_weights,
     size_exceeded,
     variance_ratio,
 )
-from fastsim.theory.moments import residual_rows, spare_degrees
+from fastsim.theory.moments import is_users_own, residual_rows, spare_degrees
 
 # The fewest spare degrees of freedom that leave a variance. A penalty ensures one.
 LEAST_SPARE = 4
 # A draw within this many times the noise's median size is no outlier.
 ORDINARY_SIZES = 2
+# An unknown estimator is taken to spread an outlier's effect over at most so many columns.
+UNKNOWN_COLUMNS = 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,16 @@ class RiskTails:
     def law(self) -> NoiseLaw | None:
         """The noise's law, if the cell has one. Only `design` can do without."""
         return described_law(self.description)
+
+    @property
+    def knows_design(self) -> bool:
+        """Whether `design` holds."""
+        return not is_users_own(self.description)
+
+    @property
+    def can_break(self) -> bool:
+        """Whether `breakdown` holds."""
+        return self.knows_design and self.description["growth"] < 2
 
     @cached_property
     def design(self) -> Tail:
@@ -75,6 +90,8 @@ class RiskTails:
             power = 1 / (growth - 1)
             errors = np.maximum(errors, np.minimum(2 * gain, 1) ** power * sizes**2)
             factor = factor._replace(values=factor.values ** min(power, 2))
+        if self._rows is not None:
+            factor = factor.times(self._leverage)
         return Tail(self._shrunk(errors, scores) / p, masses).times(factor)
 
     @cached_property
@@ -84,14 +101,62 @@ class RiskTails:
         level = self.description["level"] if self.description["loss"] == "quantile" else 0.5
         threshold = rows * self._penalties[0] / (self._corner or 1.0)
         imbalance = max(level, 1 - level) / min(level, 1 - level)
+        levered = self._levered_break(threshold, imbalance)
+        imbalance *= max(1, self._usual_weight / self._resisting_weight)
         shares, masses = breaking_shares(max(rows, 1), p, threshold, imbalance)
         sizes, counts = self._sizes(shares), np.maximum(rows * shares, 1)
         excess = np.maximum(sizes - ORDINARY_SIZES * self._ordinary_size, 0)
         # The fit moves until it reaches the outliers, by the way that the others resist least.
         spare = np.maximum(self._spare - counts * (p < rows), LEAST_SPARE)
         followed = np.minimum(counts / p, 1) * max(rows, p) / spare * excess**2
-        errors = self._shrunk(followed, np.sqrt(counts) * self._scores(sizes))
+        errors = self._shrunk(followed / self._usual_weight, np.sqrt(counts) * self._scores(sizes))
+        errors, masses = np.append(errors, levered.values), np.append(masses, levered.masses)
+        masses /= max(1, masses.sum())
         return Tail(np.append(errors / p, 0), np.append(masses, max(0, 1 - masses.sum())))
+
+    @cached_property
+    def _rows(self) -> Tail | None:
+        """The squared factor of each multivariate-t row."""
+        df = self.description.get("rows_df")
+        return row_weights(df) if df else None
+
+    @cached_property
+    def _usual_weight(self) -> float:
+        """The rows' mean square as a fit feels it: a row that is fitted closely tells no more."""
+        if self._rows is None:
+            return 1.0
+        (weights, masses), load = self._rows, self._degrees / self._spare
+        return float(masses @ (weights * (1 + load) / (1 + load * weights)))
+
+    @cached_property
+    def _resisting_weight(self) -> float:
+        """The square of the rows' mean size, with which bounded scores resist an outlier."""
+        return float(self._rows.masses @ np.sqrt(self._rows.values)) ** 2 if self._rows else 1.0
+
+    @property
+    def _leverage(self) -> Tail:
+        """The factor by which the size of an outlier's row scales its effect."""
+        assert self._rows
+        relative, load = self._rows.values / self._usual_weight, self._degrees / self._spare
+        factors = relative / self._usual_weight * ((1 + load) / (1 + load * relative)) ** 2
+        return Tail(factors, self._rows.masses)
+
+    def _levered_break(self, threshold: float, imbalance: float) -> Tail:
+        """The errors when one row is so long that it breaks the fit alone, and their chances."""
+        if self._rows is None:
+            return Tail(np.empty(0), np.empty(0))
+        assert self.law
+        rows, p = max(residual_rows(self.description), 1), self.description["p"]
+        weights, lengths = self._rows.values, np.sqrt(self._rows.values)
+        pulls = imbalance * weights / self._resisting_weight
+        chances = break_chances(np.ones_like(weights), rows, p, threshold / lengths, pulls)
+        sizes, masses = largest_draw(self.law, 1)
+        sizes = self._scaled(sizes)
+        excess = np.maximum(sizes - ORDINARY_SIZES * self._ordinary_size, 0)
+        followed = np.outer(max(rows, p) / (p * self._spare * weights), excess**2)
+        errors = self._shrunk(followed, np.outer(lengths, self._scores(sizes)))
+        masses = np.outer(rows * self._rows.masses * chances, masses)
+        return Tail(errors, masses * (masses > LEAST_BREAK_CHANCE / 100)).pooled()
 
     @cached_property
     def _degrees(self) -> float:
@@ -161,3 +226,21 @@ class RiskTails:
         stiffness = self.description["n"] * self._penalties[1] / math.sqrt(self.description["p"])
         lengths = np.sqrt(errors)
         return (lengths / (1 + stiffness * lengths / scores)) ** 2
+
+
+@dataclass(frozen=True)
+class ProportionalTails(RiskTails):
+    """A fit whose risk is about `gain` times the noise energy, up to a `ceiling`."""
+
+    gain: float
+    ceiling: float = math.inf
+
+    @property
+    def can_break(self) -> bool:
+        return False
+
+    @cached_property
+    def outlier(self) -> Tail:
+        factor = variance_ratio(min(self.description["p"], UNKNOWN_COLUMNS), 100)
+        values, masses = self.energy.times(factor)
+        return Tail(np.minimum(self.gain * values, self.ceiling), masses)

@@ -20,7 +20,8 @@ def results(tmp_path):
 def test_the_frame_has_a_row_for_each_committed_fit(results):
     frame = results.to_frame()
     assert " ".join(frame) == (
-        "estimator n p scale k replication risk l2_error noise_energy iterations status"
+        "estimator n p scale k replication risk l2_error noise_energy iterations status "
+        "backward_error"
     )
     kept = [*range(100), *range(200, 250)]
     np.testing.assert_array_equal(frame.risk, RISK[:, kept].ravel())
@@ -53,7 +54,7 @@ def test_names_stay_text(tmp_path):
 def test_an_empty_store_exports_its_columns(tmp_path):
     results = results_of(tmp_path, study_of(), np.ones(5), skip=[0])
     results.export(tmp_path / "fits.csv")
-    assert pd.read_csv(tmp_path / "fits.csv").shape == results.to_frame().shape == (0, 9)
+    assert pd.read_csv(tmp_path / "fits.csv").shape == results.to_frame().shape == (0, 10)
     assert results.to_xarray().risk.shape == (0,)
 
 

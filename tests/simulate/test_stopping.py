@@ -69,10 +69,10 @@ def test_a_risk_without_a_variance_is_refused(tmp_path, path):
     ("value", "expected"), [(0, 0), (3, 0), (np.nan, np.inf), (np.inf, np.inf)]
 )
 def test_constant_risks_are_precise_and_non_finite_ones_never_are(path, value, expected):
-    cells = [stored_cell(l1=0, l2=0)]
+    cells = [stored_cell(l1=0, l2=0, growth=2)]
     store = write_store(path, cells, np.full((1, 100), value), study_data=STUDY_DATA)
     precision = worst_precision(store, 100)
-    assert precision == (expected, None)
+    assert (precision.relative_mcse, bool(precision.obstacle)) == (expected, expected > 0)
     assert 110 <= next_count(100, precision, 0.01) <= 400
 
 

@@ -55,6 +55,8 @@ def blocks_of(layout, risk, **fields):
         "status": np.zeros(risk.shape, np.uint8),
         "backward_error": np.zeros(risk.shape),
     } | fields
+    if "trace" in fields:
+        whole.setdefault("trace_seconds", 1e-3 * np.ones(fields["trace"].shape).cumsum(axis=2))
     if "coefficients" in fields:
         whole["coefficients"] = np.full((*risk.shape, layout.coefficient_count), np.nan)
         for padded, fits in zip(whole["coefficients"], fields["coefficients"], strict=True):

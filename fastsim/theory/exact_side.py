@@ -7,6 +7,7 @@ import numpy as np
 
 from fastsim.model.covariance import AR1, Covariance, Diagonal
 from fastsim.theory import autoregression
+from fastsim.theory.budget import Budget
 from fastsim.theory.fixed_point import Outcome, PenaltySide, Proxy
 from fastsim.theory.quadrature import Array, Indices
 from fastsim.theory.spectrum import Directions, eigenvalues_of
@@ -14,6 +15,8 @@ from fastsim.theory.taper import LEVEL, Taper
 
 _POINTS = 4096
 _MOST_CONCAVITY = 0.99
+# Seconds for a call, and for one piece of one coordinate.
+_CALL_WORK, _PIECE_WORK = 1e-4, 1.5e-7
 
 
 class RidgeSide:
@@ -57,7 +60,10 @@ class SeparableSide:
     Its estimate is linear in ζ on each piece of the penalty's `taper`.
     """
 
-    def __init__(self, variances: Array, delta: Array, taper: Taper = LEVEL) -> None:
+    def __init__(
+        self, variances: Array, delta: Array, taper: Taper = LEVEL, budget: Budget | None = None
+    ) -> None:
+        self._budget = budget or Budget()
         self._diagonal, self._taper, self._falls = variances, taper, taper.falls
         # A column of zeros leaves its coefficient at the centre.
         seen = variances > 0
@@ -92,6 +98,7 @@ class SeparableSide:
         """E e², E η′ and E η′² for each distinct coordinate."""
         from scipy.special import ndtr
 
+        self._budget.charge(_CALL_WORK + _PIECE_WORK * len(self._falls) * len(self._delta))
         # A search may stray where the proxy is not convex. A flatter penalty there leads it back.
         stretch = max(self.concavity(proxy) / _MOST_CONCAVITY, 1)
         # The axes are [piece, sign of the estimate, coordinate].

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsim.model.covariance import Diagonal
-from fastsim.penalties import ConcavePenalty, Shrinkage
+from fastsim.penalties import Shrinkage
 from fastsim.study import AnyCell, Cell, Model, Procedure, Study
 from fastsim.theory import concave
 from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampled, unwatched
@@ -23,7 +23,6 @@ from fastsim.theory.prediction import Prediction
 from fastsim.theory.realisations import realisations
 from fastsim.theory.roots import NoFixedPoint
 from fastsim.theory.spectrum import dominant_directions, eigenvalues_of, is_singular
-from fastsim.theory.taper import taper_of
 
 _TOLERANCE = 1e-8
 # The rules over the noise's realisations are themselves no closer than this.
@@ -154,13 +153,7 @@ def _mean_outcome(
     tolerance = _STAND_IN_TOLERANCE if sampled else _TOLERANCE
     state, outcome = search.solve(equations, _first_guess(cell), tolerance)
     if cell.is_concave:
-        assert isinstance(cell.penalty, ConcavePenalty)
-        side = SeparableSide(cell.covariance.diagonal, cell.delta, taper_of(cell.penalty, cell.lam))
-        state = Search(side).solve(equations, state, 1e-8)[0]
-        if reason := concave.doubt(equations, side, state):
-            raise NoFixedPoint(reason)
-        search = Search(side)
-        state, outcome = search.solve(equations, state, 1e-8)
+        return concave.concave_outcome(cell, equations, state, budget), 0.0
     rule = realisations(cell, equations, state, budget)
     # Under the squared loss the spread does not move the curvature, and the mean error is enough.
     dominant = None if cell.loss.quadratic else dominant_directions(cell.covariance)

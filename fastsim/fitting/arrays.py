@@ -22,23 +22,21 @@ from fastsim.jit.vectors import (
     sum_of,
 )
 from fastsim.losses import Loss
-from fastsim.losses.compiled import CompiledLoss, apply, compile_loss
-from fastsim.losses.loops import Loop
+from fastsim.losses.compiled import CompiledLoss, compile_loss
 from fastsim.penalties import Shrinkage
-from fastsim.penalties.compiled import CompiledPenalty, penalty_value
+from fastsim.penalties.compiled import CompiledPenalty
+from fastsim.solve.catalogue import path_method
 from fastsim.solve.driver import RUNG, UNEQUIPPED, begin, call_driver, drive, rung_table
 from fastsim.solve.policy import Rung, choose_solver, ladder, require_able
 from fastsim.solve.problem import Goal, Problem
 from fastsim.solve.profile import Access, given_profile
-from fastsim.solve.workspace import Workspace, lay_out, workspace_size
+from fastsim.solve.sequence import OUTCOME, outcome_of
+from fastsim.solve.workspace import lay_out, workspace_size
 from fastsim.status import Status
 
 _NONE = np.empty(0)
 _NO_MASK = np.empty(0, bool)
 _RUNG_BYTES = RUNG.itemsize
-OUTCOME = record_dtype(
-    status=int, rung=int, iterations=int, objective=float, backward_error=float, has_scores=bool
-)
 
 
 class Accuracy(NamedTuple):
@@ -88,6 +86,8 @@ SETTINGS = record_dtype(
     driver=int,
     products=int,
     memory=int,
+    lasting=int,
+    zeros=int,
     loss=int,
     kinked=bool,
     quadratic=bool,
@@ -99,6 +99,16 @@ SETTINGS = record_dtype(
     distance=float,
     gap=float,
 )
+
+
+class Request(NamedTuple):
+    """How an X of this shape is to be fitted: once, or `along_path` at many values of λ."""
+
+    shape: tuple[int, ...]
+    solver: str
+    accuracy: Accuracy
+    gives_way: bool = False
+    along_path: bool = False
 
 
 class _SetUp(NamedTuple):
@@ -124,7 +134,7 @@ def solve_arrays(
     A fit that `gives_way` ends unconverged as soon as X proves ill-conditioned. `y` must be
     contiguous and writable, or a second kernel is compiled.
     """
-    key, (data, flipped) = (X.shape, solver, accuracy, gives_way), as_matrix(X)
+    key, (data, flipped) = (X.shape, solver, accuracy, gives_way, False), as_matrix(X)
     weights = _NONE if objective.weights is None else objective.weights
     claimed = start.status == Status.CONVERGED.value
     set_up = set_up_for(objective, key, int(not claimed))
@@ -145,11 +155,11 @@ def set_up_for(objective: Objective, key: Any, equipped: int) -> _SetUp:
     """Compiles the solvers of at least the first so many rungs."""
     if (known := objective.set_ups.get(key)) and known.equipped >= equipped:
         return known
-    (n, p), solver, accuracy, gives_way = key
+    (_, p), _, accuracy, _, _ = key
     loss, (l1, l2, group_size) = compile_loss(objective.loss), objective.shrinkage
     slopes = p - objective.intercept
     kind = Shrinkage(float(l1 > 0), float(l2 > 0), min(group_size, slopes or 1))
-    rungs = _ladder(n, p, objective.loss, kind, objective.intercept, solver, accuracy, gives_way)
+    rungs = _ladder(objective.loss, kind, objective.intercept, Request(*key))
     distance = accuracy.tol
     if loss.quadratic and not kind.selects and rungs[0].solver == "irls":
         distance = _LINEAR_DISTANCE
@@ -157,6 +167,7 @@ def set_up_for(objective: Objective, key: Any, equipped: int) -> _SetUp:
         drive.address,
         explicit.address,
         max(rung.method.memory for rung in rungs[: equipped or 1]),
+        *rungs[0].method[2:],
     )
     model = loss.routine, loss.kinked, loss.quadratic, l1, l2, kind.group_size, slopes
     settings = np.array([(*routines, *model, accuracy.tol, distance, accuracy.gap)], SETTINGS)
@@ -169,16 +180,8 @@ def set_up_for(objective: Objective, key: Any, equipped: int) -> _SetUp:
 
 
 @lru_cache(maxsize=256)
-def _ladder(
-    n: int,
-    p: int,
-    loss: Loss,
-    kind: Shrinkage,
-    intercept: bool,
-    solver: str,
-    accuracy: Accuracy,
-    gives_way: bool,
-) -> list[Rung]:
+def _ladder(loss: Loss, kind: Shrinkage, intercept: bool, request: Request) -> list[Rung]:
+    (n, p), solver, accuracy, gives_way, along_path = request
     fit, access = (
         given_profile(n, p - intercept, loss, kind, intercept, accuracy.tol),
         Access("given"),
@@ -186,6 +189,8 @@ def _ladder(
     require_able(fit, access.engine, solver)
     first = choose_solver(fit, access, solver) or "irls"
     *rungs, last = ladder(fit, access, first, named=solver != "auto")
+    if along_path and solver == "auto" and (warm := path_method(fit)):
+        rungs.insert(0, Rung(*warm, accuracy.steps, False, True))
     return [*rungs, last._replace(step_limit=accuracy.steps, gives_way=gives_way)]
 
 
@@ -217,8 +222,6 @@ def _solve_in(
     if not finite:
         fill(coef, math.nan)
         return Status.NON_FINITE.value, 0, 0, math.nan, math.nan, False
-    begin(problem, work)
-    work.progress.has_scores = given[3].size > 0
     status = call_driver(plan[0].driver, (problem, ladder, work, claimed))
     assign(coef, 1.0, work.coef)
     assign(scores[: y.size * work.progress.has_scores], 1.0, work.scores)
@@ -230,7 +233,7 @@ def _solve_in(
 @helper
 def memory_size(set_up: Any, n: int, p: int) -> int:
     """The numbers that `posed` needs."""
-    return 3 * p + n // 8 + 2 + workspace_size(n, p, set_up.memory)
+    return set_up.lasting + 3 * p + n // 8 + 2 + workspace_size(n, p, set_up.memory)
 
 
 @inlined
@@ -241,10 +244,12 @@ def posed(numbers: Vector, plan: Any, matrix: MatrixView, y: Vector, given: Any)
     """
     (set_up, rungs, parameters), (weights, kept, coef, scores, squares) = plan, given
     n, p = y.size, matrix.data.size // y.size
+    lasting, numbers = numbers[: set_up.lasting], numbers[set_up.lasting :]
+    fill(lasting[: set_up.zeros], 0.0)
     truth, variances, usual = numbers[:p], numbers[p : 2 * p], numbers[2 * p : 3 * p]
     cancelled, every_row = numbers[3 * p : 3 * p + 1], view(numbers[3 * p + 1 :], n, np.bool_)
     no_trace = view(truth, (2, 0), np.float64)
-    work = lay_out(numbers[3 * p + n // 8 + 2 :], n, p, truth[:0], no_trace, cancelled)
+    work = lay_out(numbers[3 * p + n // 8 + 2 :], n, p, lasting, no_trace, cancelled)
     fill(numbers[: 3 * p + 1], 0.0)
     fill(usual[: set_up.slopes if set_up.l1 + set_up.l2 > 0 else p], 1.0)
     fill(every_row, True)
@@ -270,14 +275,6 @@ def posed(numbers: Vector, plan: Any, matrix: MatrixView, y: Vector, given: Any)
         count_above(view(kept, n, np.uint8), 0.0),
         Goal(set_up.tol, False, set_up.distance, set_up.gap, 0, False),
     )
+    begin(problem, work)
+    work.progress.has_scores = scores.size > 0
     return problem, view(rungs, 8 * rungs.size // _RUNG_BYTES, RUNG), work, finite
-
-
-@helper
-def outcome_of(problem: Problem, work: Workspace, status: int, out: Any) -> None:
-    """Fill an `OUTCOME` for the fit that the driver has just left."""
-    progress, spare = work.progress, work.turned
-    total = apply(problem.loss, Loop.VALUE, problem.kept, work.residual, 0.0, spare, spare)[0]
-    out.objective = total / problem.n_kept + penalty_value(problem.penalty, work.coef)
-    out.status, out.rung, out.iterations = status, progress.rung, progress.iterations
-    out.backward_error, out.has_scores = progress.backward_error, progress.has_scores

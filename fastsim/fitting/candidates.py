@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fastsim.fitting.arrays import NO_START, OUTCOME, Accuracy, Objective, Solution
-from fastsim.fitting.paths import Path, solve_path
+from fastsim.fitting.arrays import NO_START, Accuracy, Objective, Solution
+from fastsim.fitting.paths import Padded, Path, solve_path
 from fastsim.fitting.single import solve_single
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses.compiled import vectorised
 from fastsim.penalties import ConcavePenalty, Shrinkage
+from fastsim.solve.sequence import OUTCOME
 from fastsim.study.estimator import DEFAULT_LAMS
 
 # The least default λ over the largest, where the penalty selects variables.
@@ -26,6 +27,7 @@ class Family:
 
     X: Table
     y: Vector
+    padded: Padded
     unit: Objective
     concave: ConcavePenalty | None
     solver: str
@@ -38,15 +40,16 @@ class Family:
             return self._ridge_unit() * np.geomspace(*RIDGE_RANGE, DEFAULT_LAMS)
         return self._least_null_lam() * np.geomspace(1, SPARSE_RANGE, DEFAULT_LAMS)
 
-    def path(self, lams: Vector, kept: Vector | None = None) -> Path:
-        """The fits to the rows `kept`, or to all, at falling values of λ."""
+    def path(self, lams: Vector, kept: Vector | None = None, wanted: int = 0) -> Path:
+        """The fits to the rows `kept`, or to all, at falling λ. Those before `wanted` are starts."""
         penalised = lams[: 0 if self.unit.shrinkage.is_absent else np.count_nonzero(lams)]
         rows = np.ones(len(self.y), bool) if kept is None else kept
         parts = []
         if penalised.size:
-            start = self._null_fit if kept is None and self.unit.shrinkage.selects else NO_START
-            settings = self.solver, self.accuracy, rows, start
-            parts.append(solve_path(self.X, self.y, self.unit, self.concave, penalised, *settings))
+            start = self._null_fit if self.unit.shrinkage.selects else NO_START
+            start = start if kept is None else start._replace(scores=NO_START.scores)
+            settings = penalised, self.solver, self.accuracy, start, wanted
+            parts.append(solve_path(self.padded, rows, self.unit, self.concave, *settings))
         if penalised.size < lams.size:
             parts.append(self._unpenalised(rows, parts[0].solvers if parts else []))
         if len(parts) == 1:
@@ -96,7 +99,7 @@ class Family:
         (n, _), loss, held = self.X.shape, self.unit.loss, self.weights > 0
         sizes = np.abs(self.y - self.X @ self._null_fit.coef)
         size = float(np.median(sizes[sizes > 0])) if np.any(sizes > 0) else 1.0
-        variances = np.einsum("ij,ij->j", self.X, self.X)[held] / self.weights[held] / n
+        variances = self.padded.squares[held] / self.weights[held] / n
         return _usable((loss.score(size) - loss.score(-size)) / (2 * size) * variances.sum() / n)
 
 

@@ -1,4 +1,4 @@
-"""The fits at falling values of λ, each started from the last, in one compiled loop."""
+"""Handing given arrays to the compiled loop over values of λ."""
 
 from typing import Any, NamedTuple
 
@@ -6,29 +6,47 @@ import numpy as np
 
 from fastsim.fitting.arrays import (
     NO_START,
-    OUTCOME,
     SETTINGS,
     Accuracy,
     Objective,
+    Request,
     Solution,
     memory_size,
-    outcome_of,
     posed,
     set_up_for,
 )
 from fastsim.jit.compiler import helper, kernel
 from fastsim.jit.matrices import MatrixView, as_matrix
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, assign, fill
+from fastsim.jit.vectors import Table, Vector, aligned, fill
 from fastsim.penalties import ConcavePenalty
 from fastsim.penalties.slopes import NO_SLOPES, CompiledSlopes, compile_slopes
-from fastsim.solve.driver import UNEQUIPPED, begin, call_driver
-from fastsim.solve.problem import with_penalty
-from fastsim.solve.reweighting import concave_value, reweigh
+from fastsim.solve.reweighting import reweigh_all
+from fastsim.solve.sequence import OUTCOME, Fits, ahead_size, follow
 from fastsim.status import Status
 
 _NONE = np.empty(0)
-_EVERY_ROW = np.empty(0, bool)
+_REGISTER = 8
+
+
+class Padded(NamedTuple):
+    """X by columns and y, with rows of zeros up to whole registers, and X's columns' squares."""
+
+    X: Table
+    y: Vector
+    squares: Vector
+
+    @classmethod
+    def of(cls, X: Table, y: Vector) -> "Padded":
+        """X is copied only if need be."""
+        n, p = X.shape
+        response = np.zeros(-(-n // _REGISTER) * _REGISTER)
+        response[:n] = y
+        if n < len(response) or not X.flags.fnc:
+            columns = aligned((p, len(response)))
+            columns[:, :n], columns[:, n:] = X.T, 0.0
+            X = columns.T
+        return cls(X, response, np.einsum("ij,ij->j", X, X))
 
 
 class Path(NamedTuple):
@@ -47,30 +65,30 @@ class Path(NamedTuple):
 
 
 def solve_path(
-    X: Table,
-    y: Vector,
+    data: Padded,
+    kept: Vector,
     unit: Objective,
     concave: ConcavePenalty | None,
     lams: Vector,
     solver: str,
     accuracy: Accuracy,
-    kept: Vector = _EVERY_ROW,
     start: Solution = NO_START,
+    wanted: int = 0,
 ) -> Path:
     """Fit the rows `kept` at each λ, which multiplies the penalty of the `unit` objective.
 
-    Under a `concave` penalty that objective is the lasso, from which each fit is reweighted.
+    Under a `concave` penalty that objective is the lasso, which is reweighted from index `wanted` on.
     """
-    (n, p), slopes = X.shape, compile_slopes(concave) if concave else NO_SLOPES
+    (n, p), slopes = data.X.shape, compile_slopes(concave) if concave else NO_SLOPES
     out = np.empty((len(lams), p)), np.empty((len(lams), n)), np.empty(len(lams), OUTCOME)
-    weights = _NONE if unit.weights is None else unit.weights
-    given = weights, kept, start.coef, start.scores, _NONE
-    key, equipped = (X.shape, solver, accuracy, False), 1
-    while True:
-        set_up = set_up_for(unit, key, equipped)
-        if _solve_path(*set_up.arguments, *as_matrix(X), y, given, slopes[:], lams, out):
-            return Path(*out, [rung.solver for rung in set_up.rungs])
+    rows, scores = np.zeros(n, bool), np.zeros(n * bool(start.scores.size))
+    rows[: len(kept)], scores[: start.scores.size] = kept, start.scores
+    given = _NONE if unit.weights is None else unit.weights, rows, start.coef, scores, data.squares
+    arrays = *as_matrix(data.X), data.y, given, (*slopes, wanted), lams, out
+    request, equipped = Request((n, p), solver, accuracy, along_path=True), 1
+    while not _solve_path(*(set_up := set_up_for(unit, request, equipped)).arguments, *arrays):
         equipped = set_up.equipped + 1
+    return Path(out[0], out[1][:, : len(kept)], out[2], [rung.solver for rung in set_up.rungs])
 
 
 @kernel
@@ -82,52 +100,39 @@ def _solve_path(
     flipped: bool,
     y: Vector,
     given: tuple[Vector, ...],
-    slopes: tuple[int, Vector],
+    concave: Any,
     lams: Vector,
     out: tuple[Table, Table, Vector],
 ) -> bool:
     """Returns False on reaching a solver that is not compiled."""
-    set_up, p = view(settings, 1, SETTINGS)[0], out[0].shape[1]
-    numbers = np.empty(2 * p + memory_size(set_up, y.size, p))
+    set_up, n, p = view(settings, 1, SETTINGS)[0], y.size, out[0].shape[1]
+    numbers, spare = np.empty(memory_size(set_up, n, p)), np.empty(ahead_size(n, p))
     plan, matrix = (set_up, rungs, parameters), MatrixView(data, flipped)
-    return _follow(numbers, plan, matrix, y, given, CompiledSlopes(*slopes), lams, out)
+    return _solve_in(numbers, spare, plan, matrix, y, given, concave, Fits(lams, *out))
 
 
 @helper
-def _follow(
+def _solve_in(
     numbers: Vector,
+    spare: Vector,
     plan: Any,
     matrix: MatrixView,
     y: Vector,
     given: Any,
-    slopes: CompiledSlopes,
-    lams: Vector,
-    out: Any,
+    concave: Any,
+    fits: Fits,
 ) -> bool:
-    (coefs, residuals, outcomes), driver, p = out, plan[0].driver, out[0].shape[1]
-    lasso, reweighted = numbers[:p], numbers[p : 2 * p]
-    unit, ladder, work, finite = posed(numbers[2 * p :], plan, matrix, y, given)
-    l1, l2, _, _, weights = unit.penalty
-    for index in range(lams.size):
-        problem, status = with_penalty(unit, lams[index] * l1, lams[index] * l2, weights), -1
-        begin(problem, work)
-        if finite:
-            # The first λ is often the least that leaves its start alone.
-            work.progress.has_scores = index == 0 and given[3].size > 0
-            status = call_driver(driver, (problem, ladder, work, index == 0 and given[2].size > 0))
-        else:
-            fill(work.coef, np.nan)
-            status = Status.NON_FINITE.value
-        assign(lasso, 1.0, work.coef)
-        if slopes.routine and status == Status.CONVERGED.value:
-            status = reweigh(driver, problem, ladder, work, slopes, reweighted)
-        if status == UNEQUIPPED:
-            return False
-        outcome_of(problem, work, status, outcomes[index])
-        if slopes.routine:
-            outcomes[index].objective += concave_value(problem, work, slopes, reweighted)
-        assign(coefs[index], 1.0, work.coef)
-        assign(residuals[index], 1.0, work.residual)
-        assign(work.coef, 1.0, lasso)
-        assign(work.error, 1.0, lasso)
-    return True
+    driver, slopes = plan[0].driver, CompiledSlopes(concave[0], concave[1])
+    unit, ladder, work, finite = posed(numbers, plan, matrix, y, given)
+    if not finite:
+        for index in range(fits.lams.size):
+            fill(fits.coefs[index], np.nan)
+            fill(fits.residuals[index], np.nan)
+            fits.outcomes[index].status, fits.outcomes[index].rung = Status.NON_FINITE.value, 0
+            fits.outcomes[index].iterations = 0
+        return True
+    if not follow(driver, unit, ladder, work, fits, spare):
+        return False
+    return not slopes.routine or reweigh_all(
+        driver, unit, ladder, work, fits, concave[2], slopes, spare
+    )

@@ -9,7 +9,7 @@ from fastsim.fitting.arguments import checked_objective, with_weights
 from fastsim.fitting.arrays import FULL, Accuracy, Solution
 from fastsim.fitting.candidates import Family
 from fastsim.fitting.leave_one_out import left_out_residuals
-from fastsim.fitting.paths import Path
+from fastsim.fitting.paths import Padded, Path
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses.compiled import vectorised
 from fastsim.penalties import ConcavePenalty
@@ -59,13 +59,13 @@ def choose(
 
     With an intercept, X ends in its column. An estimator with no rule has one candidate.
     """
-    scored = []
+    scored, padded = [], Padded.of(X, y)
     for point, loss, penalty in method.families():
         unit = checked_objective(loss, penalty, 1.0 if penalty else None, method.intercept)
         if weights is not None:
             unit = with_weights(unit, penalty, weights, X.shape[1] - method.intercept)
         concave = penalty if isinstance(penalty, ConcavePenalty) else None
-        family = Family(X, y, unit, concave, str(method.solver), accuracy, offsets)
+        family = Family(X, y, padded, unit, concave, str(method.solver), accuracy, offsets)
         if unit.shrinkage.is_absent:
             values = np.array([max(lams or [0.0])])
         else:
@@ -73,9 +73,8 @@ def choose(
         scored.append(_Scored(point, family, values, *_score(family, values, method, oracle)))
     best, index = _best(scored, 0.0 if oracle else accuracy.tol)
 
-    # A concave fit starts from its own lasso, so the whole data need only the chosen λ.
-    steps = best.lams[index : index + 1] if best.whole is None else best.lams
-    solution = (best.whole or best.family.path(steps)).solution(index if best.whole else 0)
+    whole = best.whole or best.family.path(best.lams[: index + 1], wanted=index)
+    solution = whole.solution(index)
     statuses = np.concatenate([[solution.status], *(each.statuses.ravel() for each in scored)])
     failures = statuses[statuses > 0]
     solution = solution._replace(status=int(failures[0])) if failures.size else solution

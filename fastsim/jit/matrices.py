@@ -7,7 +7,7 @@ from numba.core import types
 
 from fastsim.jit.compiler import helper, ordered, record_type
 from fastsim.jit.system import fortran, view
-from fastsim.jit.vectors import Table, Vector, dot, fill
+from fastsim.jit.vectors import Table, Vector, add, count_above, dot, fill
 
 _gemv, _gemm = fortran("blas", "dgemv"), fortran("blas", "dgemm")
 _N, _T = map(ord, "NT")
@@ -89,6 +89,12 @@ def multiply_rows(
     matrix: MatrixView, first: int, transpose: bool, x: Vector, keep: float, out: Vector
 ) -> None:
     """out = keep·out + Ax or Aᵀx, where A is as many rows as that takes, from `first` on."""
+    if matrix.flipped and not (transpose or keep) and 2 * count_above(x, 0.0) < x.size:
+        fill(out, 0.0)
+        for j in range(x.size):
+            if x[j] != 0:
+                add(out, x[j], matrix.data[j, first:])
+        return
     mode = _N if matrix.flipped != transpose else _T
     shape = (out.size, x.size) if mode == _N else (x.size, out.size)
     panel, stride = from_row(matrix, first)

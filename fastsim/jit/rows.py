@@ -80,6 +80,15 @@ def row_dots(rows: Table, x: Vector, out: Vector) -> None:
         out[j], out[j + 1], out[j + 2], out[j + 3] = _dot_four(_next_four(rows, j, len(rows)), x)
 
 
+@helper
+def listed_dots(rows: Table, listed: Vector, x: Vector, out: Vector) -> None:
+    """out = rows[listed]·x."""
+    for j in range(0, listed.size, 4):
+        dots = _dot_four(_listed_four(rows, listed, j), x)
+        for k in range(min(4, listed.size - j)):
+            out[j + k] = dots[k]
+
+
 @ordered
 def _gather_four(parts: Any, x: Any, sums: Any) -> Any:
     a, b, c, d = parts

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastsim.losses.traits import is_piecewise_linear
+from fastsim.losses.traits import is_piecewise_linear, is_piecewise_quadratic
 from fastsim.solve.profile import Profile
 
 
@@ -38,10 +38,15 @@ SOLVERS = {
 
 
 class Method(NamedTuple):
-    """The module and routine that do a solver's work, and the numbers of memory that they need."""
+    """The module and routine that do a solver's work, and the numbers of memory that they need.
+
+    Those that are `lasting` carry its state from one fit to the next, and start with `zeros` zeros.
+    """
 
     name: str
     memory: int = 0
+    lasting: int = 0
+    zeros: int = 0
 
     @property
     def address(self) -> int:
@@ -70,9 +75,30 @@ def method_of(solver: str, fit: Profile) -> Method:
     squares = 1 if p <= n else 3 if fit.shrinkage.group_size == 1 else 7
     memory = side * (squares * side + 2 * PANEL_VECTORS + 2)
     if fit.is_linear_program and is_piecewise_linear(fit.loss):
-        simplex = VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + side * side
-        return Method("linear_program", max(memory, simplex))
+        return Method("linear_program", max(memory, _simplex_memory(n, p)))
     return Method("least_squares" if fit.is_linear_system else "irls", memory)
+
+
+def path_method(fit: Profile) -> tuple[str, Method] | None:
+    """The solver that gains most from starting at a nearby fit, where there is one."""
+    n, p, (l1, l2, group_size) = fit.n, fit.p, fit.shrinkage
+    if l1 == 0 or l2 > 0 or group_size > 1:
+        return None
+    if is_piecewise_linear(fit.loss):
+        return "simplex", Method("warm_simplex", _simplex_memory(n, p))
+    if fit.loss.kinked or not is_piecewise_quadratic(fit.loss):
+        return None
+    room, zeros = active_room(n, p), 3 * p + n + 64
+    return "active_set", Method("active_set", 0, zeros + n + (room + 2) * (room + 28), zeros)
+
+
+def active_room(n: int, p: int) -> int:
+    """The room for an active set, which passes n only while columns are exchanged."""
+    return min(p, n + n // 4 + SMALL_SET, _LARGE_SET)
+
+
+def _simplex_memory(n: int, p: int) -> int:
+    return VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + min(n, p) ** 2
 
 
 def largest_set(l1: float, l2: float, group_size: int, n: int, p: int) -> int:

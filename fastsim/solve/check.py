@@ -42,7 +42,6 @@ class Rows(NamedTuple):
 
 
 class Columns(NamedTuple):
-    pull: Vector
     descent: Vector
     stiffness: Vector
     gains: Vector
@@ -58,11 +57,19 @@ def check(problem: Problem, work: Workspace) -> float:
 
     It also misses if one step down the gradient would change its error by too much.
     """
-    design, penalty, n = problem.design, problem.penalty, problem.noise.size
-    columns, scores = _columns(work.columns, design.p), _rows(work.rows, n).scores
     shift(work.coef, work.error, problem.truth, 0.0, problem.truth)
     measure(problem, work)
-    curvature, moved = _score(problem, work, columns.pull)
+    curvature, moved = _score(problem, work, work.pull)
+    return judge(problem, work, _rows(work.rows, problem.noise.size).scores, curvature, moved)
+
+
+@helper
+def judge(
+    problem: Problem, work: Workspace, scores: Vector, curvature: float, moved: float
+) -> float:
+    """The rest of `check`, once the fit is measured and its fresh residual and pull are in place."""
+    design, penalty = problem.design, problem.penalty
+    columns = _columns(work.columns, design.p)
     force = math.sqrt(dot(scores, scores) / problem.n_kept) + 1e-150
     leeway = _leeway(problem, work, force)
     squares = _imbalance(problem, work, columns, force / leeway)
@@ -144,9 +151,9 @@ def _imbalance(problem: Problem, work: Workspace, columns: Columns, curvature: f
 
     g comes from the penalty's prox, so a coefficient that should be zero counts by its size.
     """
-    pull, descent, stiffness, gains, direction = columns
+    descent, stiffness, gains, direction = columns
     penalty, variances = problem.penalty, problem.design.variances
-    less_ridge(descent, 1 / problem.n_kept, pull, penalty, work.coef)
+    less_ridge(descent, 1 / problem.n_kept, work.pull, penalty, work.coef)
     if penalty.l1 > 0:
         assign(stiffness, curvature, variances)
         level_groups(penalty, stiffness)

@@ -99,6 +99,13 @@ def drive(problem: Problem, ladder: Vector, work: Workspace, claimed: bool) -> i
 
 
 @helper
+def run_unchecked(problem: Problem, ladder: Vector, work: Workspace) -> bool:
+    """One turn of the first solver, for a fit that is checked later; whether it claims to arrive."""
+    aimed = _aimed(problem, ladder[0], problem.goal.distance)
+    return _call_solver(ladder[0].solver, (aimed, work)) == ARRIVED
+
+
+@helper
 def _pose(problem: Problem, explicit: bool, work: Workspace) -> Problem:
     """The problem on X as it now stands, written out if that is asked for."""
     design, loss, penalty, truth, noise, kept, count, goal = problem

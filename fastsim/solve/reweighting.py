@@ -10,16 +10,44 @@ from fastsim.jit.compiler import helper
 from fastsim.jit.vectors import Vector, assign, dot
 from fastsim.penalties.compiled import penalty_value
 from fastsim.penalties.slopes import CompiledSlopes, evaluate
-from fastsim.solve.driver import call_driver
+from fastsim.solve.driver import UNEQUIPPED, call_driver, run_unchecked
 from fastsim.solve.problem import Problem, with_penalty
+from fastsim.solve.sequence import Fits, keep, resume
 from fastsim.solve.workspace import Workspace
 from fastsim.status import Status
 
-ROUNDS = 20_000
+ROUNDS = 100_000
 
 
 @helper
-def reweigh(
+def reweigh_all(
+    driver: int,
+    unit: Problem,
+    ladder: Vector,
+    work: Workspace,
+    fits: Fits,
+    first: int,
+    penalty: CompiledSlopes,
+    memory: Vector,
+) -> bool:
+    """Replace the lasso's fits from `first` on; False if a solver is not compiled."""
+    weights = memory[: work.coef.size]
+    for index in range(first, fits.lams.size):
+        if fits.outcomes[index].status != Status.CONVERGED.value:
+            continue
+        lasso = resume(unit, work, fits, index)
+        status = _reweigh(driver, lasso, ladder, work, penalty, weights)
+        if status == UNEQUIPPED:
+            return False
+        keep(lasso, work, status, fits, index)
+        evaluate(penalty, True, lasso.penalty.l1, work.coef, weights)
+        excess = dot(weights, lasso.penalty.weights) - penalty_value(lasso.penalty, work.coef)
+        fits.outcomes[index].objective += excess
+    return True
+
+
+@helper
+def _reweigh(
     driver: int,
     lasso: Problem,
     ladder: Vector,
@@ -27,29 +55,22 @@ def reweigh(
     penalty: CompiledSlopes,
     weights: Vector,
 ) -> int:
-    """Go on from the lasso's fit in the workspace; return what the driver would."""
     lam, progress, before = lasso.penalty.l1, work.progress, math.inf
     problem = with_penalty(lasso, lam, 0.0, weights)
     assign(weights, 1.0, lasso.penalty.weights)
-    for rounds_left in range(ROUNDS, -1, -1):
+    for number in range(1, ROUNDS):
         evaluate(penalty, False, lam, work.coef, work.spare)
         change = 0.0
         for j in range(weights.size):
-            latest = lasso.penalty.weights[j] * (work.spare[j] / lam)
-            change, weights[j] = max(change, abs(latest - weights[j])), latest
-        if rounds_left == 0:
-            break
-        # Weights that have stopped settling may be moving by rounding alone.
-        settled, iterations = change < problem.goal.tol or change >= before, progress.iterations
-        status = call_driver(driver, (problem, ladder, work, settled))
-        if status != Status.CONVERGED.value or (settled and progress.iterations == iterations):
-            return status
-        before = change
+            latest = lasso.penalty.weights[j] * work.spare[j] * (1 / lam)
+            change, weights[j] = change + (latest - weights[j]) ** 2, latest
+        # Small changes that no longer shrink may be rounding.
+        settled = change < problem.goal.tol**2 or before <= change < problem.goal.tol
+        iterations, before = progress.iterations, change
+        # The early rounds move most, so checks may grow rarer until the last.
+        due = settled or number & (number - 1) == 0 or work.spaces.size == 0
+        if due or not run_unchecked(problem, ladder, work):
+            status = call_driver(driver, (problem, ladder, work, settled))
+            if status != Status.CONVERGED.value or (settled and progress.iterations == iterations):
+                return status
     return Status.STEP_LIMIT.value
-
-
-@helper
-def concave_value(lasso: Problem, work: Workspace, penalty: CompiledSlopes, spare: Vector) -> float:
-    """The concave penalty on the fit, less the lasso's."""
-    evaluate(penalty, True, lasso.penalty.l1, work.coef, spare)
-    return dot(spare, lasso.penalty.weights) - penalty_value(lasso.penalty, work.coef)

@@ -36,11 +36,11 @@ SCRATCH_VECTORS = 14
 class Workspace(NamedTuple):
     """A solver starts from `coef` and leaves its answer there, with `error` = coef − truth.
 
-    Each of the two keeps digits that the other may lack. The check leaves the fit's `residual`, and
-    `turned` is the response as a triangular design sees it. The rows of `trace` get eᵀΣe and
-    the seconds taken, after each iteration. `rows`, `columns`, `spare`, `memory` and `indices` are
-    scratch, while `spaces` lasts from one fit to the next. Another thread may set `cancelled[0]` to
-    cut the fit short.
+    Each of the two keeps digits that the other may lack. The check leaves the fit's `residual` and
+    the `pull` of its scores on each column. `turned` is the response as a triangular design sees it.
+    The rows of `trace` get eᵀΣe and the seconds taken, after each iteration. `rows`, `columns`,
+    `spare`, `memory` and `indices` are scratch, while `spaces` lasts from one fit to the next.
+    Another thread may set `cancelled[0]` to cut the fit short.
     """
 
     header: Vector
@@ -48,6 +48,7 @@ class Workspace(NamedTuple):
     error: Vector
     scores: Vector
     residual: Vector
+    pull: Vector
     turned: Vector
     rows: Table
     columns: Table
@@ -86,7 +87,7 @@ def scratch_names(names: Any) -> Any:
 @helper
 def workspace_size(n: int, p: int, memory: int) -> int:
     """The numbers that `lay_out` needs for an n × p problem, whose solvers need `memory` more."""
-    return 3 * LANES + (SCRATCH_VECTORS + 5) * (padded(n) + padded(p)) + memory
+    return 3 * LANES + (SCRATCH_VECTORS + 6) * (padded(n) + padded(p)) + memory
 
 
 @helper
@@ -97,7 +98,7 @@ def lay_out(
     start = -np.int64(numbers.ctypes.data) % 64 // 8
     header, start = numbers[start : start + 2 * LANES], start + 2 * LANES
     rows = view(numbers[start:], (3 + SCRATCH_VECTORS, padded(n)), np.float64)
-    columns = view(numbers[start + rows.size :], (3 + SCRATCH_VECTORS, padded(p)), np.float64)
+    columns = view(numbers[start + rows.size :], (4 + SCRATCH_VECTORS, padded(p)), np.float64)
     start += rows.size + columns.size
     indices = view(numbers[start:], 2 * (padded(n) + padded(p)), np.int64)
     return Workspace(
@@ -106,9 +107,10 @@ def lay_out(
         error=columns[1, :p],
         scores=rows[0, :n],
         residual=rows[1, :n],
+        pull=columns[3, :p],
         turned=rows[2, :n],
         rows=rows[3:],
-        columns=columns[3:],
+        columns=columns[4:],
         spare=columns[2, :p],
         indices=indices,
         memory=numbers[start + indices.size :],

@@ -16,7 +16,7 @@ MOST_IN_DOUBT = 24
 
 
 @helper
-def _set_sides(problem: Problem, vertex: Vertex) -> None:
+def set_sides(problem: Problem, vertex: Vertex) -> None:
     """A row's slopes are those of its loss, as a function of the fit's excess over the response."""
     n, penalty = problem.design.n, problem.penalty
     low, high = -score_at(problem.loss, 1.0), -score_at(problem.loss, -1.0)
@@ -42,7 +42,8 @@ def _read_corners(corners: Corners, width: float, sign: float, out: Vertex, firs
 
 
 @helper
-def _pin_least_free(vertex: Vertex, count: int) -> None:
+def pin_least_free(vertex: Vertex, count: int) -> None:
+    """Pin this many corners."""
     for corner in range(vertex.listed.size):
         vertex.listed[corner] = corner
     fill(vertex.gains, 1.0)
@@ -59,7 +60,7 @@ def choose_vertex(
     """Leave the likeliest vertex in `work.memory`, unless it is too soon to tell."""
     n, p = problem.design.n, problem.design.p
     vertex = new_vertex(n, p, work.memory)
-    _set_sides(problem, vertex)
+    set_sides(problem, vertex)
     _read_corners(corners[0], path.loss_width, -1.0, vertex, 0)
     _read_corners(corners[1], path.penalty_width, 1.0, vertex, n)
     level = level_exceeded_by(vertex.freedom, n)
@@ -67,5 +68,5 @@ def choose_vertex(
     if in_doubt > MOST_IN_DOUBT and not insist:
         return False
     assign(vertex.error, 1.0, work.error)
-    _pin_least_free(vertex, p)
+    pin_least_free(vertex, p)
     return True

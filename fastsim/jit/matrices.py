@@ -61,8 +61,36 @@ def column_squares(matrix: MatrixView, out: Vector) -> None:
 def multiply(matrix: MatrixView, factor: float, x: Vector, out: Vector) -> None:
     """out = factor·matrix·x."""
     height, width = matrix.data.shape
-    mode = _N if matrix.flipped else _T
-    _gemv((mode, width, height, factor, matrix.data, width, x, 1, 0.0, out, 1))
+    if not _multiply_sparse(matrix, 0, factor, x, out):
+        _gemv(
+            (
+                _N if matrix.flipped else _T,
+                width,
+                height,
+                factor,
+                matrix.data,
+                width,
+                x,
+                1,
+                0.0,
+                out,
+                1,
+            )
+        )
+
+
+@helper
+def _multiply_sparse(matrix: MatrixView, first: int, factor: float, x: Vector, out: Vector) -> bool:
+    """The product from row `first` on, if most of the columns need not be read; whether that is so."""
+    size = len(matrix.data)
+    if not matrix.flipped or 2 * count_above(x[:size], 0.0) >= size:
+        return False
+    rows = out[: matrix.data.shape[1] - first]
+    fill(rows, 0.0)
+    for j in range(size):
+        if x[j] != 0:
+            add(rows, factor * x[j], matrix.data[j, first:])
+    return True
 
 
 @helper
@@ -89,11 +117,7 @@ def multiply_rows(
     matrix: MatrixView, first: int, transpose: bool, x: Vector, keep: float, out: Vector
 ) -> None:
     """out = keep·out + Ax or Aᵀx, where A is as many rows as that takes, from `first` on."""
-    if matrix.flipped and not (transpose or keep) and 2 * count_above(x, 0.0) < x.size:
-        fill(out, 0.0)
-        for j in range(x.size):
-            if x[j] != 0:
-                add(out, x[j], matrix.data[j, first:])
+    if not (transpose or keep) and _multiply_sparse(matrix, first, 1.0, x, out):
         return
     mode = _N if matrix.flipped != transpose else _T
     shape = (out.size, x.size) if mode == _N else (x.size, out.size)

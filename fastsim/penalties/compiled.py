@@ -36,7 +36,10 @@ def group_at(penalty: CompiledPenalty, first: int) -> tuple[int, float]:
 def penalty_value(penalty: CompiledPenalty, coef: Vector) -> float:
     """λR(coef)."""
     total = penalty.l2 * weighted_squares(coef, penalty.weights) / 2
-    for first in range(0, penalty.slopes if penalty.l1 > 0 else 0, penalty.group_size):
+    grouped = penalty.l1 > 0 and penalty.group_size > 1
+    for j in range(0 if grouped else penalty.slopes):
+        total += penalty.l1 * penalty.weights[j] * abs(coef[j])
+    for first in range(0, penalty.slopes if grouped else 0, penalty.group_size):
         last, level = group_at(penalty, first)
         total += level * math.sqrt(dot(coef[first:last], coef[first:last]))
     return total

@@ -7,7 +7,7 @@ under the weights that it gives itself, and so is stationary.
 import math
 
 from fastsim.jit.compiler import helper
-from fastsim.jit.vectors import Vector, assign, dot
+from fastsim.jit.vectors import Vector, assign, dot, fill
 from fastsim.penalties.compiled import penalty_value
 from fastsim.penalties.slopes import CompiledSlopes, evaluate
 from fastsim.solve.driver import UNEQUIPPED, call_driver, run_unchecked
@@ -16,7 +16,10 @@ from fastsim.solve.sequence import Fits, keep, resume
 from fastsim.solve.workspace import Workspace
 from fastsim.status import Status
 
-ROUNDS = 100_000
+ROUNDS = 20_000
+# The rounds end in a geometric series. It is summed at once only if that moves the weights by less
+# than this, as a longer jump might land beside another local minimum.
+LONGEST_JUMP = 0.02
 
 
 @helper
@@ -31,12 +34,13 @@ def reweigh_all(
     memory: Vector,
 ) -> bool:
     """Replace the lasso's fits from `first` on; False if a solver is not compiled."""
-    weights = memory[: work.coef.size]
+    p = work.coef.size
+    weights, moves = memory[:p], memory[p : 2 * p]
     for index in range(first, fits.lams.size):
         if fits.outcomes[index].status != Status.CONVERGED.value:
             continue
         lasso = resume(unit, work, fits, index)
-        status = _reweigh(driver, lasso, ladder, work, penalty, weights)
+        status = _reweigh(driver, lasso, ladder, work, penalty, weights, moves)
         if status == UNEQUIPPED:
             return False
         keep(lasso, work, status, fits, index)
@@ -54,19 +58,28 @@ def _reweigh(
     work: Workspace,
     penalty: CompiledSlopes,
     weights: Vector,
+    moves: Vector,
 ) -> int:
     lam, progress, before = lasso.penalty.l1, work.progress, math.inf
     problem = with_penalty(lasso, lam, 0.0, weights)
     assign(weights, 1.0, lasso.penalty.weights)
+    fill(moves, 0.0)
     for number in range(1, ROUNDS):
         evaluate(penalty, False, lam, work.coef, work.spare)
-        change = 0.0
+        change = inner = 0.0
         for j in range(weights.size):
             latest = lasso.penalty.weights[j] * work.spare[j] * (1 / lam)
-            change, weights[j] = change + (latest - weights[j]) ** 2, latest
+            move = latest - weights[j]
+            change, inner = change + move * move, inner + move * moves[j]
+            weights[j], moves[j] = latest, move
         # Small changes that no longer shrink may be rounding.
-        settled = change < problem.goal.tol**2 or before <= change < problem.goal.tol
+        settled = change < problem.goal.tol**2 or before <= change < (100 * problem.goal.tol) ** 2
+        rest = inner / (before - inner) if inner * inner > 0.998 * change * before else 0.0
         iterations, before = progress.iterations, change
+        if not settled and 0 < rest * math.sqrt(change) < LONGEST_JUMP:
+            for j in range(weights.size):
+                weights[j] = max(weights[j] + rest * moves[j], 0.0)
+            before = math.inf
         # The early rounds move most, so checks may grow rarer until the last.
         due = settled or number & (number - 1) == 0 or work.spaces.size == 0
         if due or not run_unchecked(problem, ladder, work):

@@ -25,7 +25,7 @@ from fastsim.status import Status
 OUTCOME = record_dtype(
     status=int, rung=int, iterations=int, objective=float, backward_error=float, has_scores=bool
 )
-MOST_AHEAD = 12
+MOST_AHEAD = 20
 
 
 class Fits(NamedTuple):

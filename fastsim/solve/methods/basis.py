@@ -113,7 +113,8 @@ def _along_normal(matrix: MatrixView, n: int, corner: int, x: Vector) -> float:
         return float(x[corner - n])
     total = 0.0
     for j in range(x.size):
-        total += x[j] * entry(matrix, corner, j)
+        if x[j] != 0:
+            total += x[j] * entry(matrix, corner, j)
     return total
 
 

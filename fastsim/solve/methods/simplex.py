@@ -212,6 +212,7 @@ def descend(problem: Problem, work: Workspace, spread: float) -> bool:
                 assign(work.coef, 1.0, vertex.points[n:])
                 assign(work.error, 1.0, vertex.error)
                 assign(work.scores, -1.0, vertex.slopes)
+                work.progress.has_scores = True
                 advance(problem, work, 0.0, work.coef)
                 return True
             if released < 0:

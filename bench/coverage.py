@@ -8,6 +8,7 @@ A difference or ratio is with the study's previous estimator.
 """
 
 import math
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -23,10 +24,10 @@ import fastsim
 from bench.coverage_settings import studies
 from fastsim.analysis.compare import compare_samples
 from fastsim.analysis.estimates import controlled_mean, quantile, sample_mean
+from fastsim.analysis.measures import metric_names
 from fastsim.analysis.samples import CellSample
 from fastsim.analysis.verdict import judge
 from fastsim.store.reader import Store
-from fastsim.theory.moments import risk_moments
 
 SIZES = (20, 100, 500, 2000)
 LIMITS = dict.fromkeys(("mean", "cv_mean", "median", "difference", "ratio"), 0.08)
@@ -45,13 +46,14 @@ Shares = dict[str, float]
 class Pool:
     """A long simulation, which answers as a store would for the replications in `rows`."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, metric: str) -> None:
         self.cells, self.header, self.study_data = store.cells, store.header, store.study_data
-        self.size = store.completed
-        self.whole = [CellSample(store, index, "risk") for index in range(len(store.cells))]
+        self.layout, self.signal, self.messages = store.layout, store.signal, store.messages
+        self.size, self.metric = store.completed, metric
+        self.whole = [CellSample(store, index, metric) for index in range(len(store.cells))]
         self.fields = {
             field: [store.read(field, sample.index) for sample in self.whole]
-            for field in ("risk", "noise_energy", "status")
+            for field in store.metrics
         }
         self.rows = np.arange(self.size)
 
@@ -59,14 +61,15 @@ class Pool:
         return self.fields[field][index][self.rows[:limit]]
 
     def sample(self, index: int) -> CellSample:
-        """One cell of the current run. Its tails are the same in every run."""
-        sample = CellSample(self, index, "risk")
-        vars(sample)["tails"] = self.whole[index].tails
+        """One cell of the current run. Tails that a prediction settles are the same in each."""
+        sample = CellSample(self, index, self.metric)
+        if not math.isnan(sample.cell.prediction["degrees_of_freedom"]):
+            vars(sample)["tails"] = self.whole[index].tails
         return sample
 
     def truths(self, index: int) -> dict[str, float]:
         """What each statistic of a run tends to."""
-        risk, previous = self.fields["risk"][index], self.fields["risk"][index - 1]
+        risk, previous = self.whole[index].values, self.whole[index - 1].values
         energy_mean = self.cells[index].prediction["energy_mean"]
         controlled = controlled_mean(risk, self.fields["noise_energy"][index], energy_mean)
         return {
@@ -74,7 +77,7 @@ class Pool:
             "cv_mean": controlled.value if controlled else math.nan,
             "median": np.median(risk),
             "difference": risk.mean() - previous.mean(),
-            "ratio": risk.mean() / previous.mean(),
+            "ratio": risk.mean() / previous.mean() if previous.mean() else math.nan,
         }
 
 
@@ -103,7 +106,7 @@ def events(pool: Pool, index: int, truths: dict[str, float]) -> dict[str, bool]:
         bounds |= {key: (row[f"{key}_low"], row[f"{key}_high"]) for key in ("difference", "ratio")}
     return {name: misses(name, *interval) for name, interval in bounds.items()} | {
         "plain": misses("mean", *plain_interval(sample.values)),
-        "shown": sample.mean is not None and sample.mean.error is not None,
+        "shown": sample.is_precise,
         "disagrees": judge(sample, cells=1).word == "disagrees",
     }
 
@@ -121,29 +124,39 @@ def measure(pool: Pool, index: int, size: int, most_runs: int = MOST_RUNS) -> Sh
     return {name: counts[name] / runs for name in COLUMNS}
 
 
-def measurements(directory: Path, replications: int, only: str) -> Iterator[tuple[str, Shares]]:
-    """Every setting whose name holds `only`, at each size, as soon as it is measured."""
+def measurements(
+    directory: Path, replications: int, only: str, metric: str, most_runs: int
+) -> Iterator[tuple[str, Shares]]:
+    """Every setting whose name matches `only`, at each size, as soon as it is measured."""
     for name, study in studies(replications).items():
-        if only not in name:
+        if not re.search(only, name):
             continue
         path = directory / f"{name.replace('/', '_')}.h5"
-        pool = Pool(fastsim.run(study, path, threads=1, progress=False).store)
+        store = fastsim.run(study, path, threads=1, progress=False).store
+        if metric not in metric_names(store):
+            continue
+        pool = Pool(store, metric)
         for index, cell in enumerate(pool.cells):
-            if risk_moments(cell.description).has_variance:
+            whole = pool.whole[index]
+            # The model rules out no moment of the user's own estimators, so all of them are tested.
+            if whole.applies and (cell.description["procedure"] or whole.moments.has_variance):
                 for size in SIZES:
                     label = f"{name.rpartition('/')[0]}/{cell.estimator}, {size}"
-                    yield label, measure(pool, index, size)
+                    yield label, measure(pool, index, size, most_runs)
 
 
 @click.command(help=__doc__)
 @click.option("--replications", default=250_000, show_default=True, help="Of each simulation.")
-@click.option("--only", default="", help='Part of the settings\' names, such as "30x10/t".')
+@click.option("--only", default="", help='A pattern in the settings\' names, such as "30x10/t".')
+@click.option("--metric", default="risk", show_default=True)
+@click.option("--runs", default=MOST_RUNS, show_default=True, help="The most for one setting.")
 @click.option("--directory", type=Path, help="Where to keep the simulations for another time.")
-def main(replications: int, only: str, directory: Path | None) -> None:
+def main(replications: int, only: str, metric: str, runs: int, directory: Path | None) -> None:
     click.echo(" " * 46 + "".join(f"{name:>11}" for name in COLUMNS))
     table = []
     with tempfile.TemporaryDirectory() as scratch:
-        for label, shares in measurements(directory or Path(scratch), replications, only):
+        folder = directory or Path(scratch)
+        for label, shares in measurements(folder, replications, only, metric, runs):
             click.echo(f"{label:46}" + "".join(f"{shares[name]:11.1%}" for name in COLUMNS))
             table.append(shares)
     worst = {name: max(shares[name] for shares in table) for name in LIMITS}

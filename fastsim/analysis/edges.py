@@ -9,6 +9,7 @@ from fastsim.store.reader import Store
 
 # An edge is chosen often if it wins this share of the fits, and 1.5 times its even share.
 OFTEN = 0.2
+EDGE = "is often on the edge of its grid"
 
 
 def candidates(store: Store, index: int, column: str) -> list[float]:
@@ -32,8 +33,8 @@ def edge_notes(store: Store, index: int) -> Iterator[str]:
         else:
             continue
         chosen = store.read(column, index)
-        for word, end in zip(("lower", "upper"), ends, strict=True):
+        for word, end in zip(("least", "largest"), ends, strict=True):
             if np.mean(chosen == end) > bar:
                 empty = column == "lam_position" and end == 0 and description["l1"] > 0
                 outcome = "which selects no variable" if empty else "so a wider grid may do better"
-                yield f"The chosen {key} is often on its grid's {word} edge, {outcome}."
+                yield f"The chosen {key} {EDGE}, at the {word} value, {outcome}."

@@ -68,9 +68,18 @@ def _write_parquet(file: BinaryIO, schema: pa.Schema, batches: Iterator[pa.Recor
 def _cell_table(store: Store, for_spreadsheet: bool) -> pa.RecordBatch:
     rows = [identify(cell) for cell in store.cells]
     columns = {name: [row.get(name) for row in rows] for name in columns_of(rows)}
-    if for_spreadsheet:
-        columns["estimator"] = [spreadsheet_text(cell.estimator) for cell in store.cells]
-    return pa.record_batch(columns)
+    for name, values in columns.items():
+        kinds = {type(value) for value in values} - {type(None)}
+        # Two of the user's estimators may give one key words and numbers.
+        if str in kinds or (bool in kinds and len(kinds) > 1):
+            as_text = spreadsheet_text if for_spreadsheet else str
+            columns[name] = [as_text(v) if isinstance(v, str) else _spelt(v) for v in values]
+    names = [spreadsheet_text(name) if for_spreadsheet else name for name in columns]
+    return pa.record_batch(list(columns.values()), names=names)
+
+
+def _spelt(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _schema(store: Store, cells: pa.RecordBatch) -> pa.Schema:

@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fastsim.analysis.edges import EDGE
 from fastsim.analysis.tables import Row, display
 from fastsim.store.reader import Store
 from fastsim.study.identity import FINGERPRINT
 
 Settings = Mapping[str, Any]
 
+_COEFFICIENTS_SHOWN = 12
 _NAMES = {
+    "identity": "the identity",
+    "file": "supplied with the study",
+    "ar1": "AR(1)",
     "gaussian": "Gaussian",
     "rademacher": "Rademacher",
     "student_t": "Student-t",
@@ -18,6 +23,9 @@ _NAMES = {
     "stable": "symmetric stable",
     "laplace": "Laplace",
     "contaminated": "contaminated Gaussian",
+    "lognormal": "centred log-normal",
+    "scad": "SCAD",
+    "mcp": "MCP",
     "huber": "Huber",
     "logcosh": "log-cosh",
 }
@@ -29,13 +37,21 @@ _SYMBOLS = {
     "variance": "σₙ²",
     "scale": "s",
 }
+_RULES = {
+    "cv": "by {folds}-fold cross-validation, on the {criterion} criterion",
+    "loo": "by approximate leave-one-out, on the {criterion} criterion",
+    "oracle": "by an oracle that knows the true risk",
+    "theory": "by the least predicted risk",
+}
 _CONCERNS = {
+    "failed": "fits that failed",
     "unconverged": "fits that did not converge",
     "disagrees": "a mean that disagrees with the prediction",
-    "no mean": "no finite mean, so that only quantiles describe the risk",
+    "no mean": "no finite mean, so that only quantiles describe the fits",
     "no prediction": "no prediction",
     "inconclusive": "an inconclusive comparison with the prediction",
 }
+_ON_EDGE = "chosen values that often fall on the edge of their grid"
 _TOO_FEW = "too few replications for an interval, so that the mean may be far off"
 
 
@@ -74,6 +90,7 @@ def summary_warnings(rows: Sequence[Row]) -> list[str]:
         for verdict, concern in _CONCERNS.items()
     }
     concerns[_TOO_FEW] = [row for row in rows if row["replications_needed"]]
+    concerns[_ON_EDGE] = [row for row in rows if EDGE in (row["note"] or "")]
     warnings = []
     for concern, concerned in concerns.items():
         if cells := Counter(row["estimator"] for row in concerned):
@@ -86,10 +103,14 @@ def summary_warnings(rows: Sequence[Row]) -> list[str]:
 
 def describe_model(study: Settings) -> dict[str, str]:
     """A paragraph for each part of the model, from `Study.to_data()`."""
+    if "data" in study:
+        parts = {"Data": _function(study["data"], "Drawn by the user's own")}
+    else:
+        parts = {"Design": _design(study["design"]), "Signal": _signal(study["signal"])}
+        noises = study.get("noises") or {"": study["noise"]}
+        parts |= {f"Noise {name}".strip(): _noise(table) for name, table in noises.items()}
     return {
-        "Design": _design(study["design"]),
-        "Signal": _signal(study["signal"]),
-        "Noise": _noise(study["noise"]),
+        **parts,
         "Simulation": (
             f"Seed {study['seed']}, engine {study['engine']}. A converged fit's risk is within a "
             f"relative {study['tol']:g} of the exact minimiser's."
@@ -99,37 +120,67 @@ def describe_model(study: Settings) -> dict[str, str]:
 
 def describe_estimator(table: Settings) -> str:
     """One estimator of `Study.to_data()`, in a sentence or two."""
+    if "function" in table:
+        return _function(table, "The user's own")
     own = "The user's own " if "loss" + FINGERPRINT in table else ""
     loss = f"{own}{_name(table['loss'])} loss"
     penalty = "no" if table.get("penalty", "none") == "none" else _name(table["penalty"])
+    if "penalty" + FINGERPRINT in table:
+        penalty = f"the user's own {penalty}"
     centre = " centred at the prior β₀" if table["center"] == "prior" else ""
-    worded = ("loss", "penalty", "center", "solver", "intercept", "loss" + FINGERPRINT)
-    settings = _settings(table, *worded)
+    worded = ("loss", "penalty", "center", "solver", "intercept", "select", "folds", "criterion")
+    settings = _settings(table, *worded, "loss" + FINGERPRINT, "penalty" + FINGERPRINT)
     intercept = " It also fits an unpenalised intercept." if table.get("intercept") else ""
     solver = "" if table["solver"] == "auto" else f" Solver: {_values(table['solver'])}."
     return (
         f"{loss[0].upper()}{loss[1:]} and {penalty} penalty{centre}"
-        f"{settings and ', with ' + settings}.{intercept}{solver}"
+        f"{settings and ', with ' + settings}.{_rule(table)}{intercept}{solver}"
     )
+
+
+def _function(table: Settings, opening: str) -> str:
+    arguments = "; ".join(f"{key} = {_values(value)}" for key, value in table["arguments"].items())
+    return f"{opening} {table['function']}{arguments and ', with ' + arguments}."
+
+
+def _rule(table: Settings) -> str:
+    if not table.get("select"):
+        return ""
+    finds = table.get("penalty", "none") != "none" and not table.keys() & {"lam", "lam_tilde"}
+    among = ", with candidates for λ that suit the data" * finds
+    return f" Its values are chosen {_RULES[table['select']].format_map(table)}{among}."
 
 
 def _design(table: Settings) -> str:
     sizes = _settings({key: table[key] for key in ("n", "p", "gamma") if key in table})
     freedom = f" (df = {_values(table['entries_df'])})" if "entries_df" in table else ""
-    covariance = {"identity": "the identity", "file": "supplied with the study"}.get(
-        table["covariance"]
-    ) or f"AR(1) with ρ = {_values(table['rho'])}"
-    return (
-        f"X = ZΣ^½ is n × p, with {sizes}. Z has independent {_name(table['entries'])}{freedom} "
-        f"entries of unit variance, and Σ is {covariance}."
+    rows = f"independent {_name(table['entries'])}{freedom} entries"
+    if "rows_df" in table:
+        rows = f"multivariate-t rows (df = {_values(table['rows_df'])})"
+    covariance = _name(table["covariance"]) + (
+        f" with ρ = {_values(table['rho'])}" if "rho" in table else ""
     )
+    return f"X = ZΣ^½ is n × p, with {sizes}. Z has {rows} of unit variance, and Σ is {covariance}."
 
 
 def _signal(table: Settings) -> str:
+    if "beta" in table:
+        shown = ", ".join(map(display, table["beta"][:_COEFFICIENTS_SHOWN]))
+        more = len(table["beta"]) > _COEFFICIENTS_SHOWN
+        beta = f"β* is ({shown}{', …' * more}), padded with zeros"
+    else:
+        beta = (
+            f"β* has norm {_values(table['norm'])}, and a share {_values(table['density'])} of it "
+            f"is non-zero, with {_name(table['values'])} values"
+        )
+    shift = (
+        f" An intercept of {_values(table['intercept'])} is added to y."
+        if table.get("intercept")
+        else ""
+    )
     return (
-        f"β* has norm {_values(table['norm'])}, and a share {_values(table['density'])} of it is "
-        f"non-zero, with {_name(table['values'])} values. The prior β₀ lies at distance "
-        f"{_values(table['prior_distance'])} from it. Both are the same in every replication."
+        f"{beta}. The prior β₀ lies at distance {_values(table['prior_distance'])} from it. Both "
+        f"are the same in every replication.{shift}"
     )
 
 

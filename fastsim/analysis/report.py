@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import jinja2
 
 from fastsim.analysis import prose
+from fastsim.analysis.failures import passed_on
+from fastsim.analysis.measures import measure_of
 from fastsim.analysis.selection import estimator_names
 from fastsim.analysis.summary import summary_rows, summary_table
 from fastsim.analysis.tables import Row
+from fastsim.errors import InputError
 from fastsim.files import file_format, replacing
 from fastsim.store.reader import Store
 
@@ -20,11 +23,13 @@ MAX_TABLE_ROWS = 2000
 ESTIMATORS_PER_FIGURE = 7
 
 _CAPTIONS = {
-    "risk": "Simulation beside the large-n prediction.",
+    "risk": "The simulation, beside the large-n prediction where there is one.",
     "ratio": "The simulated mean over its prediction. Finite-size bias shows as a steady offset.",
     "heatmap": "The simulation over two swept keys.",
+    "winner": "The best estimator over two swept keys.",
     "distribution": "How the replications of a cell are spread.",
     "trace": "The risk after each solver iteration, in the first few replications.",
+    "timing": "How soon each solver nears its final risk, in the first few replications.",
 }
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("fastsim.analysis"),
@@ -47,25 +52,27 @@ def fill_template(name: str, **values: Any) -> str:
     return _TEMPLATES.get_template(name).render(values)
 
 
-def write_report(store: Store, path: Path, metric: str) -> None:
+def write_report(store: Store, path: Path, metric: str | None) -> None:
     """Write the page, which refers to no other file and runs no script."""
     file_format(path, ("html", "htm"))
     with replacing(path) as file:
         file.write(_page(store, metric).encode())
 
 
-def _page(store: Store, metric: str) -> str:
-    rows = summary_rows(store, metric, range(len(store.cells)))
+def _page(store: Store, metric: str | None) -> str:
+    rows = summary_rows(store, metric or "risk", range(len(store.cells)))
     tables = store.study_data["estimators"]
     return fill_template(
         "report.html",
         title=store.path.name,
         progress=prose.progress(store),
-        metric=metric,
+        metric=measure_of(metric or "risk").title,
+        own_data="data" in store.study_data,
+        messages=passed_on(store),
         warnings=prose.store_warnings(store) + prose.summary_warnings(rows),
         model=prose.describe_model(store.study_data),
         estimators={name: prose.describe_estimator(table) for name, table in tables.items()},
-        pictures=list(_pictures(store, rows, metric)) if store.completed else [],
+        pictures=list(_pictures(store, metric)) if store.completed else [],
         table=summary_table(_most_telling(rows)),
         omitted=max(0, len(rows) - MAX_TABLE_ROWS),
         provenance=store.provenance,
@@ -78,25 +85,18 @@ def _most_telling(rows: list[Row]) -> list[Row]:
     return [rows[index] for index in sorted(ranked[:MAX_TABLE_ROWS])]
 
 
-def _pictures(store: Store, rows: list[Row], metric: str) -> Iterator[Picture]:
+def _pictures(store: Store, metric: str | None) -> Iterator[Picture]:
     from fastsim.analysis.plots.kinds import draw
 
-    names = estimator_names(store)
-    for start in range(0, len(names), ESTIMATORS_PER_FIGURE):
-        group = names[start : start + ESTIMATORS_PER_FIGURE]
-        for kind in _kinds(store, group, rows, metric):
+    names, size = estimator_names(store), ESTIMATORS_PER_FIGURE
+    groups = [names[start : start + size] for start in range(0, len(names), size)]
+    for kind, caption in _CAPTIONS.items():
+        for group in [names] if kind == "winner" else groups:
+            try:
+                figure = draw(store, kind, metric, estimators=group)
+            except InputError:  # This kind has nothing to show of these estimators.
+                continue
             image = io.BytesIO()
-            draw(store, kind, metric, estimators=group).savefig(image, format="svg")
+            figure.savefig(image, format="svg")
             encoded = base64.b64encode(image.getvalue()).decode()
-            yield Picture(f"data:image/svg+xml;base64,{encoded}", _CAPTIONS[kind])
-
-
-def _kinds(store: Store, names: list[str], rows: list[Row], metric: str) -> list[str]:
-    """The kinds of figure that have something to show of these estimators."""
-    errors = (row["relative_error"] for row in rows if row["estimator"] in names)
-    applies = {
-        "ratio": any(error is not None for error in errors),
-        "heatmap": any(len(store.axes(name)) > 1 for name in names),
-        "trace": "trace" in store.fields and metric != "l2_error",
-    }
-    return [kind for kind in _CAPTIONS if applies.get(kind, True)]
+            yield Picture(f"data:image/svg+xml;base64,{encoded}", caption)

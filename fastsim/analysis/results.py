@@ -119,7 +119,7 @@ class Results:
         *,
         x: str | None = None,
         y: str | None = None,
-        metric: str = "risk",
+        metric: str | None = None,
         estimators: str | Iterable[str] | None = None,
         at: Mapping[str, Any] | None = None,
         path: str | PathLike[str] | None = None,
@@ -127,31 +127,26 @@ class Results:
         """A Matplotlib figure, also saved to `path` (PNG, PDF or SVG) if one is given.
 
         `kind` is "risk" or "ratio" (simulation over theory) against the swept key `x`, "heatmap"
-        over `x` and `y`, "distribution" or "trace". By default the keys with most values go along
-        the axes, and a few evenly spread values of each other key are shown; `at` picks the value
-        or values of a key instead, as in `at={"scale": [1, 100]}`.
+        or "winner" over `x` and `y`, "distribution", "trace" or "timing". By default the keys with
+        most values go along the axes, and a few evenly spread values of each other key are shown;
+        `at` picks the value or values of a key instead, as in `at={"scale": [1, 100]}`. The default
+        `metric` is "risk", or "prediction_error" if p varies along an axis.
         """
         from fastsim.analysis.plots.kinds import draw
         from fastsim.analysis.plots.style import save_figure
 
-        figure = draw(
-            self.store,
-            kind,
-            stored_metric(self.store, metric),
-            x=x,
-            y=y,
-            estimators=estimators,
-            at=at,
-        )
+        named = None if metric is None else stored_metric(self.store, metric)
+        figure = draw(self.store, kind, named, x=x, y=y, estimators=estimators, at=at)
         if path is not None:
             save_figure(figure, self._destination(path))
         return figure
 
-    def report(self, path: str | PathLike[str], metric: str = "risk") -> None:
+    def report(self, path: str | PathLike[str], metric: str | None = None) -> None:
         """Write one self-contained HTML page: the model, warnings, plots, table and provenance."""
         from fastsim.analysis.report import write_report
 
-        write_report(self.store, self._destination(path), stored_metric(self.store, metric))
+        named = None if metric is None else stored_metric(self.store, metric)
+        write_report(self.store, self._destination(path), named)
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write one row for each fit to a .csv or .parquet file, in bounded memory."""

@@ -53,13 +53,13 @@ def compare(store: Path, a: str, b: str, metric: str, format: str) -> None:
 @options.output_option("FILE", "A .png, .pdf or .svg file.")
 @click.option(
     "--kind",
-    type=options.one_of("risk", "ratio", "distribution", "heatmap", "trace"),
+    type=options.one_of("risk", "ratio", "distribution", "heatmap", "winner", "trace", "timing"),
     default="risk",
     show_default=True,
-    help="ratio is simulation over theory.",
+    help="ratio is simulation over theory, winner the best estimator, and timing solver speed.",
 )
 @click.option("--x", metavar="KEY", help="The swept key along the horizontal axis.")
-@click.option("--y", metavar="KEY", help="The swept key up a heat map.")
+@click.option("--y", metavar="KEY", help="The swept key up a heatmap or a winner plot.")
 @click.option(
     "--estimator",
     "estimators",
@@ -68,7 +68,7 @@ def compare(store: Path, a: str, b: str, metric: str, format: str) -> None:
     help="May be repeated.  [default: all]",
 )
 @options.at_option
-@options.metric_option
+@options.plotted_metric_option
 def plot(store: Path, output: Path, estimators: tuple[str, ...], **choices: Any) -> None:
     """Draw a figure."""
     results = read_results(store)
@@ -78,8 +78,8 @@ def plot(store: Path, output: Path, estimators: tuple[str, ...], **choices: Any)
 @click.command()
 @options.store_argument
 @options.output_option("FILE.html", "The page, which needs no other file.")
-@options.metric_option
-def report(store: Path, output: Path, metric: str) -> None:
+@options.plotted_metric_option
+def report(store: Path, output: Path, metric: str | None) -> None:
     """Write a web page of the model, plots, tables and provenance."""
     read_results(store).report(output, metric)
 

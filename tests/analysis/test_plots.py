@@ -83,11 +83,11 @@ def test_medians_and_unconverged_fits_are_marked(tmp_path):
     status = np.eye(3, 60, dtype=np.uint8)
     study = study_of(scale=SCALES, winsorize=False)
     figure = results_of(tmp_path, study, DRAWS, np.nan, status=status).plot()
-    assert legend_of(figure) == ["ols", "median (the mean does not exist)", "has unconverged fits"]
+    assert legend_of(figure) == ["ols", "median (there is no mean)", "has unconverged fits"]
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("kind", ["risk", "ratio", "distribution", "heatmap"])
+@pytest.mark.parametrize("kind", ["risk", "distribution", "heatmap", "winner"])
 @pytest.mark.parametrize("risk", [np.zeros(1), np.full(3, np.nan)], ids=["zero", "failed"])
 def test_degenerate_results_over_words_still_draw(tmp_path, kind, risk):
     study = study_of({"huber": huber_ridge(solver=["cd", "irls"]), "ols": Estimator()}, scale=[2])

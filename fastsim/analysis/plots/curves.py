@@ -6,19 +6,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
 from fastsim.analysis.escaping import plot_text
+from fastsim.analysis.measures import MEASURES, measure_of
 from fastsim.analysis.plots.style import GUIDE_COLOUR, series_look
 from fastsim.analysis.tables import Row, numbers
 
-METRIC_LABELS = {
-    "risk": r"risk $e^\top \Sigma e \,/\, p$",
-    "prediction_error": r"prediction error $e^\top \Sigma e$",
-    "l2_error": r"estimation error $\Vert e \Vert^2$",
-}
+METRIC_LABELS = {name: f"{each.words} ${each.tex}$" for name, each in MEASURES.items() if each.tex}
 
 _AXIS_LABELS = {
     "n": "sample size $n$",
@@ -27,7 +25,8 @@ _AXIS_LABELS = {
     "rho": r"correlation $\rho$",
     "scale": "noise scale $s$",
     "variance": r"noise variance $\sigma_n^2$",
-    "df": "degrees of freedom of the noise",
+    "snr": "signal-to-noise ratio",
+    "df": "degrees of freedom",
     "alpha": r"tail index $\alpha$",
     "k": "threshold $k$",
     "lam": r"penalty $\lambda$",
@@ -40,15 +39,27 @@ _MARKS: dict[str, dict[str, Any]] = {
     "theory": {"color": GUIDE_COLOUR},
     "simulated mean, 95% interval": _DOT,
     "simulated mean, no reliable interval": _DOT | _HALF_FILLED,
-    "median (the mean does not exist)": _DOT | {"markerfacecolor": "white"},
+    "median (there is no mean)": _DOT | {"markerfacecolor": "white"},
     "has unconverged fits": _DOT | {"marker": "x", "markersize": 8, "color": "black"},
+    "has failed fits": _DOT | {"marker": "+", "markersize": 10, "color": "black"},
 }
-_THEORY, _MEAN, _BARE_MEAN, _MEDIAN, _UNCONVERGED = _MARKS
+_THEORY, _MEAN, _BARE_MEAN, _MEDIAN, _UNCONVERGED, _FAILED = _MARKS
 
 
 def axis_label(key: str) -> str:
     """The label of an axis along a swept key."""
     return _AXIS_LABELS.get(key, plot_text(key))
+
+
+def metric_label(metric: str) -> str:
+    """The label of an axis along a metric."""
+    return METRIC_LABELS.get(metric) or plot_text(measure_of(metric).words)
+
+
+def name_positions(axis: Axis, names: Sequence[str], step: int = 1) -> None:
+    """Lay an axis over the positions 0, 1, …, and name every `step`-th."""
+    axis.set_ticks(range(0, len(names), step), names[::step])
+    axis.axes.set(**{f"{axis.axis_name}lim": (-0.5, len(names) - 0.5)})  # type: ignore[attr-defined]
 
 
 def suits_log_scale(values: ArrayLike) -> bool:
@@ -80,7 +91,11 @@ def draw_risk_curve(
     _draw_bare_means(axes, positions, means, bounds, look)
     hollow = look | {"markerfacecolor": "white"}
     _draw_points(axes, positions, medians, _interval(rows, "median"), gid=_MEDIAN, **hollow)
-    cross_unconverged(axes, rows, positions, np.fmax(means, medians))
+    heights = np.fmax(means, medians)
+    if theory and len(rows) > 1 and np.isnan(predicted).all():
+        # Dotted, so that it guides the eye and is not taken for theory.
+        axes.plot(positions, heights, color=look["color"], linestyle=":", linewidth=0.9)
+    cross_unconverged(axes, rows, positions, heights)
     add_legend_entry(axes, label, **look)
 
 
@@ -161,7 +176,7 @@ def _draw_points(
 
 
 def cross_unconverged(axes: Axes, rows: Sequence[Row], positions: NDArray, values: NDArray) -> None:
-    """Cross the points of the rows that have an unconverged fit."""
-    failed = numbers(rows, "unconverged") > 0
-    if failed.any():
-        axes.plot(positions[failed], values[failed], gid=_UNCONVERGED, **_MARKS[_UNCONVERGED])
+    """Cross the points of the rows that have an unconverged or a failed fit."""
+    for column, mark in (("unconverged", _UNCONVERGED), ("failed", _FAILED)):
+        if (crossed := numbers(rows, column) > 0).any():
+            axes.plot(positions[crossed], values[crossed], gid=mark, **_MARKS[mark])

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from fastsim.analysis.plots.ticks import LegibleLayout
 from fastsim.files import file_format, replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its faint yellow.
@@ -72,7 +73,7 @@ def new_figure(
     """A figure and its axes, `columns` to a row and each of `size` inches."""
     columns = min(columns, panels)
     rows = -(-panels // columns)
-    figure = StyledFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = StyledFigure(figsize=(size[0] * columns, size[1] * rows), layout=LegibleLayout())
     grid = figure.subplots(rows, columns, squeeze=False, sharey=share)
     axes = list(itertools.chain.from_iterable(grid))
     for spare in axes[panels:]:

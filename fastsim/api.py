@@ -1,5 +1,6 @@
 """The functions that scripts and the command line call. Each imports only what it needs."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -44,8 +45,10 @@ def run(
     that relative standard error, with `replications` as the cap. `shard="I/N"` runs one part for
     `merge`. `executor` (any `concurrent.futures.Executor`, or a Dask `Client`) or `scheduler` (the
     address of a Dask scheduler) does the computing elsewhere; `threads` then says how many
-    workers to keep supplied.
+    workers to keep supplied. The first failure and the first warning of each of your own
+    estimators are passed on as Python warnings.
     """
+    from fastsim.analysis.failures import passed_on
     from fastsim.analysis.results import Results
     from fastsim.simulate.progress import Progress
     from fastsim.simulate.runner import run_job
@@ -54,7 +57,10 @@ def run(
         raise InputError("give an executor or a scheduler, not both")
     job = _job(study, replications, threads, target_mcse, shard, progress)
     elsewhere = scheduler if executor is None else executor
-    return Results(run_job(job, _path("path", path), elsewhere, Progress(progress)))
+    store = run_job(job, _path("path", path), elsewhere, Progress(progress))
+    for message in passed_on(store):
+        warnings.warn(message, stacklevel=2)
+    return Results(store)
 
 
 def dry_run(

@@ -54,7 +54,7 @@ def to_xarray(store: Store, estimator: str) -> xr.Dataset:
 def _grid(store: Store, name: str, indices: list[int]) -> tuple[dict[str, list[Any]], np.ndarray]:
     """The coordinates along each axis, and each cell's place in C order over them."""
     points, axes = [store.cells[index].point for index in indices], {}
-    places = np.zeros(len(points), np.int64)
+    places: np.ndarray = np.zeros(len(points), np.int64)
     for key, grid in store.axes(name).items():
         axes[key] = [*grid, *[math.nan] * any(key not in point for point in points)]
         position = {value: at for at, value in enumerate(grid)}

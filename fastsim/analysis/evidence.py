@@ -36,12 +36,12 @@ def cell_tails(store: Store, index: int, limit: int | None = None) -> RiskTails:
         follows = not resists_outliers(pilot("risk"), pilot("noise_energy"))
         description |= {"growth": 1 + follows, "l1": 0, "l2": 0}
         return ProportionalTails(*given, follows * _typical(pilot("risk"), pilot("noise_energy")))
+    if description.get("default_lams"):
+        lam = _quantile(pilot(CHOSEN + "lam"), 0.25, otherwise=1.0)
+        description |= {key: lam * description[key] for key in ("l1", "l2")}
+    if description.get("k", 0) is None:
+        description["k"] = _quantile(pilot(CHOSEN + "k"), 1.0, otherwise=1.0)
     if math.isnan(prediction["degrees_of_freedom"]):
-        if description.get("default_lams"):
-            lam = _quantile(pilot(CHOSEN + "lam"), 0.25, otherwise=1.0)
-            description |= {key: lam * description[key] for key in ("l1", "l2")}
-        if description.get("k", 0) is None:
-            description["k"] = _quantile(pilot(CHOSEN + "k"), 1.0, otherwise=1.0)
         support = pilot("true_positives") + pilot("false_positives")
         prediction["degrees_of_freedom"] = _degrees(description, support)
     if description.get("default_lams") and description["growth"] > 1:

@@ -64,6 +64,7 @@ def run(
     The same command resumes an interrupted run, and a larger --replications extends a finished one.
     """
     from fastsim import api
+    from fastsim.analysis.prose import store_warnings
     from fastsim.analysis.tables import render
 
     if dry_run:
@@ -75,7 +76,7 @@ def run(
     if output is None:
         raise click.MissingParameter(param_hint="'-o' / '--output'", param_type="option")
     results = api.run(read_study(study), output, scheduler=scheduler, progress=not quiet, **extent)
-    warn(results.warnings)
+    warn(store_warnings(results.store))
     click.echo(results.summary_text("risk", format))
 
 

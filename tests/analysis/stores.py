@@ -17,6 +17,7 @@ class Route(NamedTuple):
     """As much of a cell's route as analysis reads."""
 
     shared_design: bool
+    solver: str = "cd"
 
 
 def huber_ridge(k=1.5, lam=0.1, **options):
@@ -28,9 +29,8 @@ def study_of(
 ):
     return Study(
         design=Design(n=n, p=p),
-        noise=Noise(law or StudentT(df), winsorize=winsorize, scale=scale),
         estimators=estimators or {"ols": Estimator()},
-        **options,
+        **{"noise": Noise(law or StudentT(df), winsorize=winsorize, scale=scale)} | options,
     )
 
 

@@ -142,3 +142,61 @@ def test_a_mean_with_no_interval_does_not_pass_for_a_precise_one(tmp_path, kind,
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
     assert ("simulated mean, no reliable interval" in labels) == marked
     assert not (marked and "simulated mean, 95% interval" in labels)
+
+
+def test_a_heat_map_labels_its_grid(results):
+    axes = results.plot("heatmap", x="scale", y="lam").axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["1", "10", "100"]
+    assert axes.get_yticklabels()[1].get_text() == "0.03162"
+
+
+def test_a_series_that_is_left_out_says_why(tmp_path):
+    study = study_of({"huber": huber_ridge(), "ols": Estimator()})
+    results = results_of(tmp_path, study, DRAWS, [1, np.nan], {"reason": "it is too hard"})
+    assert results.plot("ratio").get_suptitle() == "Left out, as it is too hard: ols."
+    with pytest.raises(InputError, match="it is too hard"):
+        results.plot("ratio", estimators="ols")
+
+
+def test_a_plot_across_p_does_not_divide_by_it(tmp_path):
+    results = results_of(tmp_path, study_of(p=[10, 100], scale=SCALES), DRAWS)
+    for options, words in (({}, "prediction error"), ({"metric": "risk"}, "risk")):
+        assert results.plot(x="p", **options).axes[0].get_ylabel().startswith(words)
+    assert results.plot(x="scale").axes[0].get_ylabel().startswith("risk")
+
+
+def test_the_winner_is_named_only_where_the_pairs_decide(tmp_path):
+    study = study_of({"a": huber_ridge(), "b": huber_ridge(lam=1)}, df=[5, 9], scale=[1, 2])
+    levels = np.array([[1, 2, 1.001, 1], [2, 1, 1, 1 + 1e-9]]).reshape(8, 1)
+    risk = levels * DRAWS
+    risk[2] = risk[2, ::-1]
+    (axes,) = results_of(tmp_path, study, risk).plot("winner", x="scale", y="df").axes
+    marks = {line.get_gid() or line.get_marker(): line.get_xydata().tolist() for line in axes.lines}
+    assert (marks["a"], marks["b"]) == ([[0, 0]], [[1, 0]])
+    undecided = [
+        xy for line in axes.lines if line.get_marker() == "$?$" for xy in line.get_xydata()
+    ]
+    assert sorted(map(tuple, undecided)) == [(0, 1), (1, 1)]
+
+
+def test_timing_shows_the_distance_from_the_final_risk_against_seconds(results):
+    line = results.plot("timing", estimators="ols", at={"scale": 10}).axes[0].lines[0]
+    np.testing.assert_allclose(line.get_xydata(), [[1e-3, 3], [2e-3, 1], [3e-3, 1e-7]])
+
+
+@pytest.mark.parametrize("kind", ["distribution", "risk"])
+def test_tick_labels_never_overlap(tmp_path, kind):
+    study = study_of({f"a rather long name {i}": Estimator() for i in range(5)})
+    figure = results_of(tmp_path, study, np.geomspace(2.5e-4, 2.2e-3, 50)).plot(kind)
+    figure.set_figwidth(4)
+    figure.savefig(io.BytesIO(), dpi=figure.dpi)
+    axes = figure.axes[0]
+    low, high = axes.get_xlim()
+    labels = [
+        label
+        for label in axes.get_xticklabels(which="both")
+        if label.get_text() and low <= label.get_position()[0] <= high
+    ]
+    boxes = [label.get_window_extent() for label in labels]
+    assert len(boxes) >= (5 if kind == "risk" else 2)
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,31 @@ def test_metric_and_format_take_any_letter_case():
     assert float(last["predicted"]) == pytest.approx(100 * 10 / (30 - 10))
 
 
+def test_table_takes_several_metrics():
+    entries = rows("table s.h5 --metric l2_norm --metric Risk")
+    summary = rows("summary s.h5 --metric l2_norm")
+    assert [entry["metric"] for entry in entries[:2]] == ["l2_norm", "risk"]
+    assert [entry["estimate"] for entry in entries[::2]] == [row["mean"] for row in summary]
+    assert "applies to none" in invoke("table s.h5 --metric intercept", status=2).stderr
+
+
+def test_a_users_failures_and_warnings_are_passed_on_once():
+    def flaky(X, y):
+        warnings.warn("mind <this>", stacklevel=1)
+        return X[0] if y[0] > -1 else 1 / 0
+
+    model = {"design": fastsim.Design(8, 2), "noise": fastsim.Noise(fastsim.Gaussian())}
+    study = fastsim.Study(**model, estimators={"flaky": flaky}, replications=40)
+    with pytest.warns(UserWarning) as caught:
+        results = fastsim.run(study, "own.h5", threads=1, progress=False)
+    failed = (results.to_frame().status == "failed").sum()
+    assert [str(each.message) for each in caught] == results.warnings
+    shown = invoke("summary own.h5")
+    assert f"flaky failed in {failed} of 40 fits" in shown.stderr
+    assert shown.stderr.count("Traceback") == shown.stderr.count("mind <this>") == 1
+    assert "ZeroDivisionError" in shown.stdout
+
+
 def test_compare_and_tune():
     robust, _, ols, _ = rows("summary s.h5")
     difference = rows("compare s.h5 ols", ODD_NAME)[0]["difference"]
@@ -89,7 +115,7 @@ def test_compare_and_tune():
 def test_replay_writes_the_fit_behind_a_stored_risk():
     invoke("replay s.h5 --estimator ols --replication 7 --at scale=1e1 -o fit.npz")
     with np.load("fit.npz") as fit:
-        assert set(fit) == {"X", "y", "beta", "center", "covariance", "coef"}
+        assert set(fit) == {"X", "y", "beta", "center", "covariance", "coef", "intercept"}
         error = np.linalg.lstsq(fit["X"], fit["y"])[0] - fit["beta"]
         risk = error @ fit["covariance"] @ error / 10
     stored = fastsim.load("s.h5").to_xarray("ols").risk.sel(scale=10, replication=7)

@@ -76,9 +76,8 @@ def write_store(path, cells, risk, *, block_size=100, skip=(), study_data=None, 
     risk = np.asarray(risk, float)
     trace_length = fields["trace"].shape[2] if "trace" in fields else 0
     widest = max((fits.shape[1] for fits in fields.get("coefficients", [])), default=0)
-    columns = {
-        name: METRICS[name].dtype for name in fields if name in METRICS.keys() - COLUMNS
-    } | COLUMNS
+    others = [name for name in fields if name not in (*COLUMNS, "trace", "coefficients")]
+    columns = dict.fromkeys(others, "<f8") | COLUMNS
     layout = Layout(*risk.shape, block_size, columns, trace_length, widest)
     blocks = enumerate(blocks_of(layout, risk, **fields))
     return create(Path(path), header, layout, [block for at, block in blocks if at not in skip])

@@ -97,7 +97,7 @@ def winner_figure(chart: Chart) -> Figure:
     for axes, cells in zip(every_axes, panels.values(), strict=True):
         sweep = swept_values(chart.store, cells)
         grids = {key: sweep[key] for key in keys}
-        tiles = np.zeros((len(grids[chart.y]), len(grids[chart.x]), 4))
+        tiles = np.zeros((*(len(sweep[key]) for key in keys[::-1]), 4))
         marks = defaultdict(list)
         for (across, up), entrants in _entrants(chart, cells, grids).items():
             if outcome := _outcome(chart, entrants, teams):

@@ -27,7 +27,7 @@ class LegibleLayout(ConstrainedLayoutEngine):
         super().execute(fig)
         every_axis = [axis for axes in fig.axes for axis in (axes.xaxis, axes.yaxis)]
         crowded = [axis for axis in every_axis if _collide(axis, _labels(axis))]
-        if named := [axis for axis in crowded if axis.axis_name == "x" and _is_named(axis)]:  # type: ignore[attr-defined]
+        if named := [axis for axis in crowded if _is_named(axis)]:
             for axis in named:
                 axis.set_tick_params(labelrotation=90)
             super().execute(fig)
@@ -48,7 +48,7 @@ class LegibleLayout(ConstrainedLayoutEngine):
 
 
 def _is_named(axis: Axis) -> bool:
-    return isinstance(axis.get_major_locator(), FixedLocator)
+    return axis is axis.axes.xaxis and isinstance(axis.get_major_locator(), FixedLocator)
 
 
 def _labels(axis: Axis, minor: bool = True) -> list[Text]:

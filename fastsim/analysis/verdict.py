@@ -49,7 +49,7 @@ def judge(sample: CellSample, cells: int) -> Verdict:
         return Verdict("inconclusive")
     if mean.size < MIN_REPLICATIONS:
         return Verdict("inconclusive", f"A verdict needs {MIN_REPLICATIONS} replications or more.")
-    if _size_allowance(sample.cell) > MAX_ALLOWANCE:
+    if _size_allowance(sample) > MAX_ALLOWANCE:
         return Verdict("inconclusive", _FEW_DEGREES)
     if _recovery_allowance(sample.cell, mean) > MAX_ALLOWANCE:
         return Verdict("inconclusive", _NEAR_THRESHOLD)
@@ -61,10 +61,11 @@ def why_unpredicted(sample: CellSample) -> str:
     return sample.cell.prediction["reason"] if sample.metric in METRICS else ""
 
 
-def _size_allowance(cell: StoredCell) -> float:
+def _size_allowance(sample: CellSample) -> float:
     """The relative bias that any prediction may have at the cell's n and p."""
-    slack = spare_degrees(cell.description, cell.prediction["degrees_of_freedom"])
-    return BIAS_FACTOR / slack if slack > 0 else math.inf
+    slack = spare_degrees(sample.cell.description, sample.cell.prediction["degrees_of_freedom"])
+    # Rows of unequal weight average out more slowly.
+    return (BIAS_FACTOR + sample.tails.row_variation) / slack if slack > 0 else math.inf
 
 
 def _recovery_allowance(cell: StoredCell, mean: Mean) -> float:
@@ -90,7 +91,7 @@ def _test(sample: CellSample, mean: Mean, predicted: float, cells: int) -> Verdi
     error = math.hypot(mean.error or 0.0, own_error)
     _, low, high = mean._replace(error=error).estimate(1 - FALSE_ALARM_RATE / cells)
     assert low is not None and high is not None
-    allowance = _size_allowance(sample.cell) + _recovery_allowance(sample.cell, mean)
+    allowance = _size_allowance(sample) + _recovery_allowance(sample.cell, mean)
     margin = predicted * (allowance + sample.store.study_data["tol"])
     if low - margin <= predicted <= high + margin:
         if error > MAX_RELATIVE_ERROR * predicted:

@@ -82,7 +82,8 @@ def _cell_labels(cells: list[StoredCell]) -> dict[str, np.ndarray]:
 
 def _label_array(values: list[Any]) -> np.ndarray:
     if any(isinstance(value, str) for value in values):
-        texts = [(value or "").replace("\0", "\N{REPLACEMENT CHARACTER}") for value in values]
+        words = ("" if value is None else str(value) for value in values)
+        texts = [word.replace("\0", "\N{REPLACEMENT CHARACTER}") for word in words]
         return np.array(texts, h5py.string_dtype())
     return np.array([math.nan if value is None else value for value in values])
 

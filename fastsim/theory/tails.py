@@ -114,6 +114,12 @@ class RiskTails:
         masses /= max(1, masses.sum())
         return Tail(np.append(errors / p, 0), np.append(masses, max(0, 1 - masses.sum())))
 
+    @property
+    def row_variation(self) -> float:
+        """The squared coefficient of variation of the rows' weights in the fit."""
+        weights, masses = self._felt_rows
+        return float(masses @ (weights / self._usual_weight - 1) ** 2)
+
     @cached_property
     def _rows(self) -> Tail | None:
         """The squared factor of each multivariate-t row."""
@@ -121,12 +127,14 @@ class RiskTails:
         return row_weights(df) if df else None
 
     @cached_property
+    def _felt_rows(self) -> Tail:
+        """The same as a fit feels them: a row that is already fitted closely tells it no more."""
+        (weights, masses), load = self._rows or Tail(*np.ones((2, 1))), self._degrees / self._spare
+        return Tail(weights * (1 + load) / (1 + load * weights), masses)
+
+    @cached_property
     def _usual_weight(self) -> float:
-        """The rows' mean square as a fit feels it: a row that is fitted closely tells no more."""
-        if self._rows is None:
-            return 1.0
-        (weights, masses), load = self._rows, self._degrees / self._spare
-        return float(masses @ (weights * (1 + load) / (1 + load * weights)))
+        return float(self._felt_rows.masses @ self._felt_rows.values)
 
     @cached_property
     def _resisting_weight(self) -> float:

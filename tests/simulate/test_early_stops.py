@@ -77,6 +77,15 @@ def test_rounding_does_not_lead_a_least_norm_fit_out_of_the_span_of_the_rows():
     assert found == pytest.approx(exact, rel=study.tol)
 
 
+def test_a_nearly_square_least_norm_fit_that_has_strayed_is_not_taken_up_again():
+    design, noise = Design(n=60, p=70, covariance="ar1", rho=0.5), Noise(StudentT(1.5), scale=1e-3)
+    estimators = {"ols": Estimator(solver=["cg", "irls"])}
+    study = Study(design=design, noise=noise, estimators=estimators)
+    columns = Simulator(study).run(0, 150).columns
+    assert not columns["status"].any()
+    assert columns["risk"][0] == pytest.approx(columns["risk"][1], rel=study.tol)
+
+
 @pytest.mark.parametrize(
     ("loss", "engine", "scale"),
     [(Squared(), "lazy", 0.01), (Huber(100), "lazy", 1), (Squared(), "dense", 0.003)],

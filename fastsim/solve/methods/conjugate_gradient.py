@@ -25,6 +25,7 @@ from fastsim.solve.progress import (
     ARRIVED,
     RUNNING,
     STALLED,
+    STEP_LIMIT,
     advance,
     allowance,
     assess,
@@ -196,9 +197,12 @@ def conjugate_gradient(problem: Problem, work: Workspace) -> int:
         blend(fitted, momentum, 1.0, image)
         slope = fall + momentum * along_last
         length = minimise_along(problem, line, unsmoothed(line), slope, length, 0.2)
-        # The pull's rounding leaves the span of the rows, where no check could see it.
+        # The pull's rounding leaves the span of the rows, where no check could see it and no fresh
+        # turn would bring it back. So the fit is left to the next solver.
         strayed = abs(length) * longest * design.rounding
-        if length == 0 or (least_norm and step > 1 and strayed > 3 * allowance(problem, work)):
+        if least_norm and step > 1 and strayed > 3 * allowance(problem, work):
+            return STEP_LIMIT
+        if length == 0:
             return STALLED
         add(residual, -length, fitted)
         advance(problem, work, length, direction)

@@ -14,8 +14,8 @@ from fastsim.errors import InputError
 from fastsim.losses import Absolute, Huber, Squared
 from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
 from fastsim.penalties import Lasso, Ridge
+from fastsim.solve.catalogue import SOLVERS
 from fastsim.study import Study
-from fastsim.study.parts import SOLVERS
 from tests import replays
 
 LAG_ALLOWED = 1.5
@@ -57,7 +57,7 @@ def points(scan: str) -> Iterator[tuple[str, Case, float]]:
 
 def forced(study: Study) -> Iterator[tuple[str, Study]]:
     """The study under every engine and solver that accepts it."""
-    for engine, solver in itertools.product(("dense", "lazy"), SOLVERS[1:]):
+    for engine, solver in itertools.product(("dense", "lazy"), SOLVERS):
         estimators = {"case": dataclasses.replace(study.estimators["case"], solver=solver)}
         variant = dataclasses.replace(study, engine=engine, estimators=estimators)
         try:

@@ -5,7 +5,7 @@ import pytest
 
 import fastsim
 from fastsim import Absolute, ElasticNet, Huber, Lasso, Ridge, Squared
-from fastsim.fitting.fit import TALL_ROWS, WIDE_ROWS
+from fastsim.fitting.single import TALL_ROWS, WIDE_ROWS
 from tests import awkward, oracles
 from tests.replays import pair_name, solvers_for
 

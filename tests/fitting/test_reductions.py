@@ -17,13 +17,12 @@ from fastsim import (
     Ridge,
     Squared,
 )
-from fastsim.fitting import arrays
-from fastsim.fitting import fit as fitting
+from fastsim.fitting import arrays, single
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("error::fastsim.errors.ConvergenceWarning")
 
-ROWS = fitting.TALL_ROWS + 1000
+ROWS = single.TALL_ROWS + 1000
 LOSSES = [Squared(), Absolute(), Huber(1.5), Quantile(0.9)]
 
 
@@ -178,7 +177,7 @@ def test_one_value_that_is_not_finite_is_found_in_any_row(name, row, value, loss
 
 def wide():
     rng = np.random.default_rng(4)
-    X = rng.standard_normal((fitting.WIDE_ROWS + 5, 3 * fitting.WIDE_ROWS + 20))
+    X = rng.standard_normal((single.WIDE_ROWS + 5, 3 * single.WIDE_ROWS + 20))
     return X, X[:, :3].sum(axis=1) + rng.standard_t(1.5, len(X))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import fastsim
 from fastsim import Absolute, GroupLasso, Huber, InputError, Lasso, Ridge, Squared
-from fastsim.fitting import fit as fitting
+from fastsim.fitting import single
 from fastsim.fitting.arguments import checked_objective, with_weights
 from fastsim.fitting.arrays import FULL, solve_arrays
 from tests import awkward, oracles
@@ -91,7 +91,7 @@ def test_rows_left_out_with_weights_and_an_intercept(loss, penalty):
         assert found.status == 0 and found.coef == pytest.approx(exact, abs=1e-5), solver
 
 
-@pytest.mark.parametrize("shape", [(fitting.TALL_ROWS + 1, 5), (fitting.WIDE_ROWS + 1, 310)])
+@pytest.mark.parametrize("shape", [(single.TALL_ROWS + 1, 5), (single.WIDE_ROWS + 1, 310)])
 @pytest.mark.parametrize("loss", [Squared(), Huber(1.5), Absolute()], ids=str)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_reductions_keep_the_intercept_and_the_weights(weighted, loss, shape):

@@ -7,7 +7,7 @@ import pytest
 
 import fastsim
 from fastsim import Absolute, GroupLasso, Huber, Lasso, Quantile, Ridge, Squared, StudentT
-from fastsim.fitting import fit as fitting
+from fastsim.fitting import single
 from fastsim.fitting.arguments import checked_objective
 from fastsim.fitting.arrays import FULL
 from fastsim.jit.compiler import Routine
@@ -155,7 +155,7 @@ def test_a_linear_chain_is_not_built_on_false_parts(engine, lie):
     assert list(far_off(simulator, Status.CONVERGED)) == []
 
 
-TALL, WIDE, SMALL = (fitting.TALL_ROWS + 1000, 5), (fitting.WIDE_ROWS + 5, 320), (60, 14)
+TALL, WIDE, SMALL = (single.TALL_ROWS + 1000, 5), (single.WIDE_ROWS + 5, 320), (60, 14)
 FITS = {
     "cg": ("conjugate_gradient", SMALL, Huber(1.5), Ridge(), "cg"),
     "cd": ("coordinate_descent", SMALL, Huber(1.5), Lasso(), "cd"),
@@ -216,13 +216,13 @@ def test_a_false_claim_that_nothing_rescues_gives_a_warning(lie):
 def test_a_reduction_that_is_off_by_a_thousandth_is_put_right(
     reduction, shape, loss, penalty, monkeypatch
 ):
-    honest, claims = getattr(fitting, reduction), []
+    honest, claims = getattr(single, reduction), []
 
     def spoilt(*arguments):
         found = honest(*arguments)
         claims.append(found._replace(coef=1.001 * found.coef, status=Status.CONVERGED.value))
         return claims[-1]
 
-    monkeypatch.setattr(fitting, reduction, spoilt)
+    monkeypatch.setattr(single, reduction, spoilt)
     result, distance = fit_and_distance(shape, loss, penalty, "auto")
     assert claims and result.converged and distance <= LEEWAY * FULL.tol

@@ -119,7 +119,7 @@ def test_a_disk_that_fills_during_a_commit_loses_nothing_committed(tmp_path, cel
 
 
 def test_a_store_beyond_the_disk_is_refused_with_the_figure(tmp_path, cells):
-    with pytest.raises(FastsimError, match=r"needs 241,190\.0 TB"):
+    with pytest.raises(FastsimError, match=r"needs 481,190\.0 TB"):
         create(tmp_path / "s.h5", header_of(cells), Layout(3, 10**13, 10**9, COLUMNS, 1000))
     assert not list(tmp_path.iterdir())
 

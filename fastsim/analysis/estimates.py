@@ -72,13 +72,15 @@ def sample_mean(values: Sample) -> Mean:
     least, most = float(values.min()), float(values.max())
     if least == most:
         return Mean(least, 0.0 if count > 1 else None, 0.0, count, count - 1)
-    mean = float(values.mean())
+    mean = float(values.sum()) / count
     # In units of the range, so that cubes neither overflow nor vanish.
     deviations = values - mean
     deviations /= most - least
-    second = float(np.einsum("i,i", deviations, deviations)) / count
-    third = float(np.einsum("i,i,i", deviations, deviations, deviations)) / count
-    fourth = float(np.einsum("i,i,i,i", *[deviations] * 4)) / count
+    squares = deviations * deviations
+    second = float(squares.sum()) / count
+    third, fourth = (
+        float(np.einsum("i,i", squares, each)) / count for each in (deviations, squares)
+    )
     # Satterthwaite's degrees of freedom, which are few when a few values make the variance.
     degrees = min(count - 1, 2 * count * second**2 / fourth)
     error = (most - least) * math.sqrt(second / (count - 1))

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from fastsim.analysis.estimates import standard_error
 from fastsim.analysis.failures import failure_note
 from fastsim.analysis.measures import measure_of
@@ -66,8 +68,8 @@ def _entry(sample: CellSample) -> Row:
         "best": False,
         "median": median.value,
         "replications": len(sample.values),
-        "unconverged": int(sample.unconverged.sum()),
-        "failed": int(sample.failed.sum()),
+        "unconverged": int(np.count_nonzero(sample.unconverged)),
+        "failed": int(np.count_nonzero(sample.failed)),
         "note": f"{sentence(sample.caveat)} {failure_note(sample)}".strip() or None,
     }
 

@@ -1,7 +1,7 @@
 """One cell's stored replications, and what can be asked of them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -75,14 +75,11 @@ class CellSample:
     index: int
     metric: str
     limit: int | None = None
+    origin: "CellSample | None" = None  # another metric of the cell, to share its work
 
     def of(self, metric: str) -> "CellSample":
         """Another metric of the same replications, with what the two share worked out once."""
-        if metric == self.metric:
-            return self
-        other = CellSample(self.store, self.index, metric, self.limit)
-        vars(other).update(tails=self.tails, status=self.status)
-        return other
+        return self if metric == self.metric else replace(self, metric=metric, origin=self)
 
     @property
     def cell(self) -> StoredCell:
@@ -120,6 +117,8 @@ class CellSample:
     @cached_property
     def status(self) -> np.ndarray:
         """How each fit ended."""
+        if self.origin:
+            return self.origin.status
         return self.store.read("status", self.index, self.limit)
 
     @cached_property
@@ -161,15 +160,14 @@ class CellSample:
     @cached_property
     def tails(self) -> RiskTails:
         """What is known of rare events in this cell."""
-        return cell_tails(self.store, self.index, self.limit)
+        return self.origin.tails if self.origin else cell_tails(self.store, self.index, self.limit)
 
     @cached_property
     def pilot(self) -> Sample:
         """The first values, in the units of the model's tails: for an error, those of the risk."""
         if not self.measure.is_error:
             return self.values[:PILOT]
-        risks = self._first("risk")
-        return np.sqrt(risks) if self.measure.kind is Kind.NORM else risks
+        return np.sqrt(self._risks) if self.measure.kind is Kind.NORM else self._risks
 
     @cached_property
     def bulk(self) -> Bulk:
@@ -210,7 +208,7 @@ class CellSample:
         """Why the mean or its standard error is withheld; empty if neither is."""
         return self.shortfall.reason if self.shortfall else self.moments.reason
 
-    @property
+    @cached_property
     def mean(self) -> Mean | None:
         """The plain mean, where there is one, with a standard error if that can be believed."""
         if self.plain_mean and self.shortfall:
@@ -240,6 +238,10 @@ class CellSample:
 
     def _first(self, column: str) -> Sample:
         return self.store.read(column, self.index, min(self.limit or PILOT, PILOT))
+
+    @cached_property
+    def _risks(self) -> Sample:
+        return self.origin._risks if self.origin else self._first("risk")
 
     @cached_property
     def _is_finite(self) -> bool:
@@ -290,8 +292,7 @@ class CellSample:
     def _response(self) -> Response:
         if self.measure.kind is Kind.SQUARE:
             return Response()
-        risks = np.sort(self._first("risk"))
-        typical = float(risks[len(risks) // 2])
+        typical = float(np.sort(self._risks)[len(self._risks) // 2])
         if self.measure.kind is Kind.NORM:
             return Response(0.5, typical)
         # A fit that an outlier overwhelms may lose what it had found, and select all that it can.

@@ -6,7 +6,7 @@ about one standard error.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ PILOT = 1000
 # where it knows only the noise, and otherwise just enough that no single value rules the sample.
 COCHRAN, NOISE_KNOWN, BACKSTOP = 25, 8, 2
 
-_ROUND_COUNTS = np.outer(10.0 ** np.arange(1, 12), [1, 1.5, 2, 3, 5, 7]).ravel()
+_ROUND_COUNTS = np.outer(10.0 ** np.arange(1, 12), [1, 1.5, 2, 3, 5, 7]).ravel().tolist()
 _DESIGNS = "rare designs carry much of the mean"
 _DRAWS = "rare, large noise draws carry much of the mean"
 _BREAKS = "outliers can break the fit, rarely but badly"
@@ -78,44 +78,67 @@ class Response(NamedTuple):
         return tail._replace(values=values)
 
 
+class _Event:
+    """A kind of rare event: the law of what it adds, and the bulk against which that counts."""
+
+    def __init__(self, cause: str, tail: Tail, bulk: Bulk, weight: float = 1.0) -> None:
+        self.cause, self._tail, self._bulk, self._weight = cause, tail, bulk, weight
+        self._falling = tail.values.argsort()[::-1]
+        self._chances = tail.masses[self._falling].cumsum()
+
+    def unseen(self, count: float) -> float:
+        """The mean of what exceeds the level that `count` surely see, in standard errors."""
+        values, masses = self._tail
+        level = values[self._falling[self._chances.searchsorted(SURELY_SEEN / count)]]
+        seen = np.minimum(values, level)
+        excess = float(masses @ (values - seen)) - self._bulk.negligible
+        if excess <= 1e-9 * level:
+            return 0.0
+        seen -= masses @ seen
+        error = math.sqrt(max(masses @ (seen * seen), self._bulk.spread**2) / count)
+        return self._weight * excess / error if error else math.inf
+
+
 def bulk_of(values: Array, tol: float = 0.0) -> Bulk:
     """The bulk of values accurate to a relative `tol`, whatever outliers are among them."""
     ordered = np.sort(values[:PILOT])
     trimmed = len(ordered) // 20
     clipped = ordered.clip(ordered[trimmed], ordered[-1 - trimmed])
-    return Bulk(float(clipped.std()), tol * abs(float(ordered[len(ordered) // 2])))
+    clipped -= clipped.sum() / len(clipped)
+    return Bulk(
+        math.sqrt(clipped @ clipped / len(clipped)), tol * abs(float(ordered[len(ordered) // 2]))
+    )
 
 
 def model_shortfall(
     tails: RiskTails, response: Response, bulk: Bulk, count: int
 ) -> Shortfall | None:
     """What `count` replications lack, by the model, for the mean of a metric with this bulk."""
-    counts, unseen = _counts_from(count), {}
+    events = []
     predicted, floor = tails.prediction["prediction_error"], tails.prediction["floor"]
     negligible = bulk.negligible * response.typical ** (1 - response.power) * tails.description["p"]
     # A fit that is held at its centre, or is exact, leaves the design nothing to scale.
     fixed = min(predicted, abs(predicted - floor)) <= negligible
     if tails.knows_design and not (fixed or response.reach):
         factor = tails.design._replace(values=tails.design.values**response.power)
-        unseen[_DESIGNS] = DESIGN_WEIGHT * _unseen(factor, Bulk(0.0), counts)
+        events.append(_Event(_DESIGNS, factor, Bulk(0.0), DESIGN_WEIGHT))
     if tails.law:
-        unseen[_DRAWS] = _unseen(response.added(tails.outlier), bulk, counts)
+        events.append(_Event(_DRAWS, response.added(tails.outlier), bulk))
     if tails.law and tails.can_break:
-        unseen[_BREAKS] = _unseen(response.added(tails.breakdown), bulk, counts)
-    return _shortfall(unseen, counts)
+        events.append(_Event(_BREAKS, response.added(tails.breakdown), bulk))
+    return _shortfall(events, count)
 
 
 def intercept_shortfall(tails: RiskTails, bulk: Bulk, count: int) -> Shortfall | None:
     """The same for an intercept that, like a mean, takes up an n-th of the largest draw."""
-    counts, (energies, masses) = _counts_from(count), tails.energy
+    energies, masses = tails.energy
     shifts = Tail(np.sqrt(energies / tails.description["n"]), masses)
-    return _shortfall({_DRAWS: _unseen(shifts, bulk, counts)}, counts)
+    return _shortfall([_Event(_DRAWS, shifts, bulk)], count)
 
 
 def energy_shortfall(tails: RiskTails, bulk: Bulk, count: int) -> Shortfall | None:
     """What `count` replications lack for a regression on the noise energy, which has this bulk."""
-    counts = _counts_from(count)
-    return _shortfall({_ENERGY: _unseen(tails.energy, bulk, counts)}, counts)
+    return _shortfall([_Event(_ENERGY, tails.energy, bulk)], count)
 
 
 def sample_shortfall(tails: RiskTails, skewness: float, count: int) -> Shortfall | None:
@@ -124,8 +147,8 @@ def sample_shortfall(tails: RiskTails, skewness: float, count: int) -> Shortfall
     needed = each * skewness**2
     if needed <= max(count, LEAST_JUDGED):
         return None
-    rounded = min(_ROUND_COUNTS[needed <= _ROUND_COUNTS], default=math.inf)
-    return Shortfall(float(rounded), _SAMPLE)
+    rounded = next((each for each in _ROUND_COUNTS if each >= needed), math.inf)
+    return Shortfall(rounded, _SAMPLE)
 
 
 def greatest(shortfalls: Iterable[Shortfall | None]) -> Shortfall | None:
@@ -133,35 +156,15 @@ def greatest(shortfalls: Iterable[Shortfall | None]) -> Shortfall | None:
     return max(filter(None, shortfalls), default=None)
 
 
-def _counts_from(count: int) -> Array:
-    judged = max(count, LEAST_JUDGED)
-    return np.append(judged, _ROUND_COUNTS[judged < _ROUND_COUNTS])
-
-
-def _shortfall(unseen: dict[str, Array], counts: Array) -> Shortfall | None:
-    """The first of the counts that leaves little enough unseen, and the chief cause short of it.
+def _shortfall(events: Sequence[_Event], count: int) -> Shortfall | None:
+    """The first count that leaves little enough unseen, and the chief cause short of it.
 
     Under very rare outliers a smaller count may do too, its interval being wide enough for them.
     """
-    enough = np.hypot.reduce([np.zeros(len(counts)), *unseen.values()]) <= MOST_UNSEEN
-    if enough[0]:
-        return None
-    first = int(np.argmax(np.append(enough, True)))
-    cause = max(unseen, key=lambda cause: unseen[cause][first - 1])
-    return Shortfall(float(np.append(counts, math.inf)[first]), cause)
-
-
-def _unseen(tail: Tail, bulk: Bulk, counts: Array) -> Array:
-    """For each count, the mean of what exceeds the level surely seen, in standard errors."""
-    order = np.argsort(tail.values)
-    values, masses = tail.values[order], tail.masses[order]
-    chances, moments = (np.cumsum(terms[::-1])[::-1] for terms in (masses, masses * values))
-    at = np.searchsorted(-chances, -SURELY_SEEN / counts) - 1
-    level, beyond = values[at], chances[at] - masses[at]
-    excess = moments[at] - level * chances[at] - bulk.negligible
-    with np.errstate(all="ignore"):
-        mean, square = (
-            np.cumsum(masses * values**power)[at] + beyond * level**power for power in (1, 2)
-        )
-        error = np.sqrt(np.fmax(square - mean**2, bulk.spread**2) / counts)
-        return np.where(excess > 1e-9 * level, excess / error, 0.0)
+    judged, cause = max(count, LEAST_JUDGED), ""
+    for tried in (judged, *(each for each in _ROUND_COUNTS if each > judged)):
+        unseen = [event.unseen(tried) for event in events]
+        if math.hypot(*unseen) <= MOST_UNSEEN:
+            return Shortfall(tried, cause) if cause else None
+        cause = events[unseen.index(max(unseen))].cause
+    return Shortfall(math.inf, cause)

@@ -15,11 +15,14 @@ from fastsim.study import AnyCell, Cell
 CELL_WORK = 4.0
 """What one cell may spend on precision when predictions are all that was asked for."""
 
-# A run has a fixed allowance, and for each sampled cell about the cost of drawing its X a
+# A run has a fixed allowance, and for each costly cell about the cost of drawing its X a
 # hundred times. Rows beyond some number make neither a prediction nor a lazy fit much dearer.
 _RUN_WORK = 0.8
 _WORK_PER_ENTRY, _MOST_ROWS = 2e-7, 500
 _CLOSED_FORM_WORK = {"ridge": 0.002, "lasso": 0.006}
+# What a costly prediction without draws takes, and what a concave one adds to a run's allowance,
+# since its fits are many lassos each.
+_COSTLY_WORK, _CONCAVE_WORK = 0.1, 0.03
 
 Advance = Callable[[int], object]
 """Told how many more cells are done, and told 0 now and then while one is under way."""
@@ -58,18 +61,21 @@ class Budget:
 
 
 class RunBudget:
-    """Divides a run's work among its sampled cells, in order; what one leaves goes to the rest."""
+    """Divides a run's work among its costly cells, in order; what one leaves goes to the rest."""
 
     def __init__(self, cells: Sequence[AnyCell]) -> None:
-        sampled = [cell for cell in cells if is_sampled(cell)]
-        self._waiting = len(sampled)
-        own = sum(_WORK_PER_ENTRY * min(cell.n, _MOST_ROWS) * cell.p for cell in sampled)
-        self.left = min(_RUN_WORK + own, CELL_WORK * len(sampled))
+        costly = [cell for cell in cells if isinstance(cell, Cell) and _is_costly(cell)]
+        self._waiting = len(costly)
+        own = sum(
+            _WORK_PER_ENTRY * min(cell.n, _MOST_ROWS) * cell.p + _CONCAVE_WORK * cell.is_concave
+            for cell in costly
+        )
+        self.left = min(_RUN_WORK + own, CELL_WORK * len(costly))
 
     @contextmanager
     def budget_of(self, cell: AnyCell, advance: Advance) -> Iterator[Budget]:
         """The next cell's budget. To get a number at all, it may borrow from later cells."""
-        if not is_sampled(cell):
+        if not (isinstance(cell, Cell) and _is_costly(cell)):
             yield Budget(advance=advance)
             return
         share = min(self.left / self._waiting, CELL_WORK)
@@ -79,19 +85,23 @@ class RunBudget:
         self._waiting -= 1
 
 
-def is_sampled(cell: AnyCell) -> bool:
-    """Whether the cell's penalty side has no closed form."""
-    if not isinstance(cell, Cell):
-        return False
+def is_sampled(cell: Cell) -> bool:
+    """Whether the cell's penalty side is solved for draws, having no closed form."""
     separates = isinstance(cell.covariance, Diagonal) and cell.shrinkage.group_size == 1
-    return cell.shrinkage.l1 > 0 and not separates
+    return cell.selects and not (separates or cell.is_concave)
 
 
 def prediction_seconds(cells: Sequence[AnyCell]) -> float:
     """About how long a run's predictions take on one core, if the sampled ones use their budget."""
-    closed = (
-        cell.shrinkage.l1 for cell in cells if isinstance(cell, Cell) and not is_sampled(cell)
+    plain = [cell for cell in cells if isinstance(cell, Cell)]
+    wanted = sum(CELL_WORK if is_sampled(c) else _COSTLY_WORK for c in plain if _is_costly(c))
+    return min(RunBudget(cells).left, wanted) + sum(
+        _CLOSED_FORM_WORK["lasso" if c.selects else "ridge"] for c in plain if not _is_costly(c)
     )
-    return RunBudget(cells).left + sum(
-        _CLOSED_FORM_WORK["lasso" if l1 else "ridge"] for l1 in closed
-    )
+
+
+def _is_costly(cell: Cell) -> bool:
+    """Whether its prediction can take more than some milliseconds."""
+    if cell.is_concave:
+        return isinstance(cell.covariance, Diagonal)
+    return is_sampled(cell) or cell.rows_df is not None

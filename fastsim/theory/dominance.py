@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastsim.theory.finite_size import ordinary_bias
 from fastsim.theory.fixed_point import Equations, PenaltySide, Proxy, State, step_at
 from fastsim.theory.quadrature import Array, Indices
 from fastsim.theory.roots import NoFixedPoint, Root
@@ -34,7 +35,7 @@ def needs_averaging(
     4/(n − degrees of freedom), and only a larger one is worth removing.
     """
     slack = equations.n * (1 - equations.proxy(state)[1])
-    ordinary = max(_NEGLIGIBLE_BIAS, 4 / max(slack, 1))
+    ordinary = max(_NEGLIGIBLE_BIAS, ordinary_bias(slack))
     variation = np.mean((deviations / mean) ** 2) if mean > 0 else 0.0
     if variation <= ordinary:
         return False

@@ -14,7 +14,8 @@ from fastsim.theory.spectrum import Directions, eigenvalues_of
 from fastsim.theory.taper import LEVEL, Taper
 
 _POINTS = 4096
-_MOST_CONCAVITY = 0.99
+MOST_CONCAVITY = 0.99
+"""Beyond this a separable side answers for a flatter penalty than its own."""
 # Seconds for a call, and for one piece of one coordinate.
 _CALL_WORK, _PIECE_WORK = 1e-4, 1.5e-7
 
@@ -100,7 +101,7 @@ class SeparableSide:
 
         self._budget.charge(_CALL_WORK + _PIECE_WORK * len(self._falls) * len(self._delta))
         # A search may stray where the proxy is not convex. A flatter penalty there leads it back.
-        stretch = max(self.concavity(proxy) / _MOST_CONCAVITY, 1)
+        stretch = max(self.concavity(proxy) / MOST_CONCAVITY, 1)
         # The axes are [piece, sign of the estimate, coordinate].
         sizes, weights, falls = (each[:, None, None] for each in (*self._taper, self._falls))
         sizes, slopes, bends = stretch * sizes, proxy.l1 * weights, proxy.l1 / stretch * falls

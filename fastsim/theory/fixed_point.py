@@ -17,12 +17,11 @@ from fastsim.penalties import Shrinkage
 from fastsim.theory.energy import Realised
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.quadrature import Array
-from fastsim.theory.roots import NoFixedPoint, Root, broyden, find_nested_roots, find_root
+from fastsim.theory.roots import Root, broyden, find_nested_roots, find_root
 
 _LEAST_SHARE = 1e-10
 """Below this many degrees of freedom per observation the step changes nothing."""
-_LEAST_ERROR = 1e-160
-_LEAST_STRIDE, _MOST_STRIDES = 0.1, 300
+LEAST_ERROR = 1e-160
 
 
 class Proxy(NamedTuple):
@@ -101,26 +100,8 @@ class Search:
         state = State(*np.exp(logs).tolist())
         proxy, share = equations.proxy(state)
         self._outcome = self._penalty_side(proxy)
-        spread = math.sqrt(self._outcome.prediction_error + _LEAST_ERROR)
+        spread = math.sqrt(self._outcome.prediction_error + LEAST_ERROR)
         return np.log([spread / state.spread, _fitted_share(equations, self._outcome) / share])
-
-
-def settle(
-    equations: Equations, side: PenaltySide, start: State, tolerance: float
-) -> tuple[State, Outcome]:
-    """Of several fixed points, the first that the spread meets as it follows the error."""
-    spread, step, direction = start.spread, Root(math.log(start.step)), 0.0
-    for _ in range(_MOST_STRIDES):
-        step = step_at(equations, side, spread, step, 1e-2)
-        state = State(spread, math.exp(step.position))
-        error = side(equations.proxy(state)[0]).prediction_error + _LEAST_ERROR
-        gap = math.log(error) / 2 - math.log(spread)
-        if gap * direction < 0 or abs(gap) < 1e-3:
-            return Search(side).solve(equations, state, tolerance)
-        # The error rises with the spread, so a stride as long as the gap passes no fixed point.
-        direction = math.copysign(max(abs(gap), _LEAST_STRIDE), gap)
-        spread *= math.exp(direction)
-    raise NoFixedPoint("the fixed point did not converge")
 
 
 def step_at(

@@ -49,6 +49,11 @@ class Scores(NamedTuple):
         return float(self.masses @ self.values**2)
 
     @property
+    def unevenness(self) -> float:
+        """E (τ²ψ′)²/v², which is 1 if every row curves alike."""
+        return float(self.masses @ (self.slopes / max(self.curvature, 1e-150)) ** 2) or 1.0
+
+    @property
     def imbalance(self) -> float:
         """E ψ/√(E ψ²). No row's size scales the intercept's column."""
         sizes, counts = zip(*((size, len(run)) for size, run in self.points), strict=True)

@@ -14,7 +14,8 @@ from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampl
 from fastsim.theory.choice import with_choices
 from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.exact_side import DominantDraws, RidgeSide, SeparableSide
-from fastsim.theory.fixed_point import Equations, Outcome, Search, State
+from fastsim.theory.finite_size import Shaking
+from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Search, State
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.metrics import in_metric, metric_named
 from fastsim.theory.moments import risk_moments
@@ -27,11 +28,16 @@ from fastsim.theory.spectrum import dominant_directions, eigenvalues_of, is_sing
 _TOLERANCE = 1e-8
 # The rules over the noise's realisations are themselves no closer than this.
 _NODE_TOLERANCE = 1e-5
-_STAND_IN_TOLERANCE = 1e-2
+_STAND_IN_TOLERANCE, _ROUGH_TOLERANCE = 1e-2, 1e-4
 # Past this, a standard error from so few draws cannot be trusted either.
 _ROUGHEST_IN_A_RUN = 0.1
+_MOST_BIAS_FROM_ROWS = 0.05
 _OVER_BUDGET = "it needs more work than a run gives to predictions; `fastsim predict` computes it"
 _NOT_UNIQUE = "under a singular covariance a lasso's coefficients need not be unique"
+_FEW_ROWS = (
+    "a few large rows sway the fit so much at this n that its mean error may lie well above the "
+    "large-n limit"
+)
 _NO_OUTCOME = Outcome(math.nan, math.nan, math.nan)
 
 
@@ -50,7 +56,7 @@ def predict_cells(
 def predict_for_run(
     cells: Sequence[AnyCell], seed: int, watch: Watch = unwatched
 ) -> list[Prediction]:
-    """One prediction a cell, with the sampled ones held to a run's budget of work."""
+    """One prediction a cell, with the costly ones held to a run's budget of work."""
     run, predictions = RunBudget(cells), []
     with watch(len(cells), "predicted") as advance:
         for cell in cells:
@@ -154,6 +160,8 @@ def _mean_outcome(
     state, outcome = search.solve(equations, _first_guess(cell), tolerance)
     if cell.is_concave:
         return concave.concave_outcome(cell, equations, state, budget), 0.0
+    if cell.rows_df and cell.selects:
+        _check_rows(equations, side, state)
     rule = realisations(cell, equations, state, budget)
     # Under the squared loss the spread does not move the curvature, and the mean error is enough.
     dominant = None if cell.loss.quadratic else dominant_directions(cell.covariance)
@@ -172,6 +180,17 @@ def _mean_outcome(
                 fields[:2] = curve.fixed_points(draws.by_draw, len(draws.every)).mean(axis=1)
         total += weight * fields
     return Outcome(*total.tolist()), 0.0
+
+
+def _check_rows(equations: Equations, side: PenaltySide, state: State) -> None:
+    """Withhold a sparse fit's prediction where the large rows are too few to average out."""
+
+    def solve(other: PenaltySide) -> tuple[State, Outcome]:
+        return Search(other).solve(equations, state, _ROUGH_TOLERANCE)
+
+    shaking = Shaking(equations, side, solve(side)[0], solve)
+    if shaking.by_curvature() > shaking.allowed(_MOST_BIAS_FROM_ROWS):
+        raise NoFixedPoint(_FEW_ROWS)
 
 
 def _shrinkage(cell: Cell) -> Shrinkage:

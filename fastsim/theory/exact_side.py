@@ -64,7 +64,7 @@ class SeparableSide:
     def __init__(
         self, variances: Array, delta: Array, taper: Taper = LEVEL, budget: Budget | None = None
     ) -> None:
-        self._budget = budget or Budget()
+        self._budget = budget
         self._diagonal, self._taper, self._falls = variances, taper, taper.falls
         # A column of zeros leaves its coefficient at the centre.
         seen = variances > 0
@@ -99,7 +99,8 @@ class SeparableSide:
         """E e², E η′ and E η′² for each distinct coordinate."""
         from scipy.special import ndtr
 
-        self._budget.charge(_CALL_WORK + _PIECE_WORK * len(self._falls) * len(self._delta))
+        if self._budget:
+            self._budget.charge(_CALL_WORK + _PIECE_WORK * len(self._falls) * len(self._delta))
         # A search may stray where the proxy is not convex. A flatter penalty there leads it back.
         stretch = max(self.concavity(proxy) / MOST_CONCAVITY, 1)
         # The axes are [piece, sign of the estimate, coordinate].

@@ -23,7 +23,7 @@ def study_of(
     signal=None,
     **estimator,
 ):
-    covariance = covariance if rho is None else "ar1"
+    covariance = "ar1" if rho is not None and covariance == "identity" else covariance
     return Study(
         design=Design(n=n, p=p, covariance=covariance, rho=rho, **entries or {}),
         signal=signal or Signal(),

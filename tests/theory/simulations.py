@@ -26,7 +26,9 @@ def huber_errors(cell, draw_noise, replications):
     errors = []
     for _ in range(replications):
         X = rng.standard_normal((cell.n, p)) @ root.T
-        y = X @ cell.delta + cell.scale * draw_noise(rng, cell.n)
+        if cell.rows_df:
+            X *= np.sqrt((cell.rows_df - 2) / rng.chisquare(cell.rows_df, (cell.n, 1)))
+        y = cell.true_intercept + X @ cell.delta + cell.scale * draw_noise(rng, cell.n)
         parts = minimize(
             objective, np.zeros(2 * p + 1), (X, y), jac=True, bounds=bounds, tol=1e-9
         ).x

@@ -3,11 +3,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from fastsim import api
 from fastsim.losses import Huber
 from fastsim.model.covariance import Matrix
-from fastsim.penalties import Lasso, Ridge
+from fastsim.penalties import MCP, Lasso, Ridge
 from fastsim.simulate import progress
 from fastsim.theory import budget
 from fastsim.theory.budget import Budget, prediction_seconds
@@ -22,7 +23,8 @@ def path_of(count, penalty):
     return study_of(60, 30, Huber(1), penalty, lam=lams, covariance=EQUICORRELATED)
 
 
-def test_a_run_keeps_to_its_budget_and_says_where_to_get_the_rest(monkeypatch):
+@pytest.fixture
+def charges(monkeypatch):
     monkeypatch.setattr(budget, "_RUN_WORK", 0.1)
     charges, charge = [], Budget.charge
 
@@ -31,6 +33,10 @@ def test_a_run_keeps_to_its_budget_and_says_where_to_get_the_rest(monkeypatch):
         charge(self, work)
 
     monkeypatch.setattr(Budget, "charge", recorded)
+    return charges
+
+
+def test_a_run_keeps_to_its_budget_and_says_where_to_get_the_rest(charges):
     cells = path_of(40, Lasso()).cells
     predictions = predict_for_run(cells, 1)
     assert sum(charges) < 1.1 * prediction_seconds(cells)
@@ -38,6 +44,15 @@ def test_a_run_keeps_to_its_budget_and_says_where_to_get_the_rest(monkeypatch):
     reasons = {prediction.reason for prediction in predictions} - {""}
     assert len(reasons) == 1 and "fastsim predict" in reasons.pop()
     assert repr(predict_for_run(cells, 1)) == repr(predictions)
+
+
+@pytest.mark.parametrize("penalty", [Ridge(), MCP()], ids=repr)
+def test_heavy_rows_are_held_to_the_budget_too(penalty, charges):
+    lams = np.geomspace(0.1, 0.2, 12)
+    cells = study_of(400, 30, Huber(1.5), penalty, lam=lams, entries={"rows_df": 3}).cells
+    predictions = predict_for_run(cells, 1)
+    assert sum(charges) < 1.2 * prediction_seconds(cells)
+    assert any("fastsim predict" in prediction.reason for prediction in predictions)
 
 
 def test_closed_forms_need_no_budget(monkeypatch):

@@ -11,11 +11,13 @@ from fastsim.analysis.paper_table import UNRANKED, table_entries, table_rows
 from fastsim.analysis.prose import counted
 from fastsim.analysis.rounding import Rounded, round_column
 from fastsim.analysis.selection import Point, method_point, model_point, point_label
-from fastsim.analysis.tables import NOTE_WIDTH, PAGE_WIDTH, Row, latex_tabular, render
+from fastsim.analysis.tables import PAGE_WIDTH, Row, latex_tabular, render
 from fastsim.store.reader import Store
 
 # The characters that fit across a printed page. A wider table continues underneath.
-PRINTED_WIDTH = 90
+PRINTED_WIDTH = 100
+# A footnote wider than the table would stretch its last column.
+LEAST_NOTE_WIDTH = 40
 
 _GAP = 3
 _BEST = "*"
@@ -211,5 +213,7 @@ def _as_latex(sheet: Sheet) -> str:
         for row, method in enumerate(sheet.methods):
             lines.append(line([latex_text(method), *(_latex_entry(s.entries[row]) for s in block)]))
     notes = [sheet.caption + " The best in each column is in bold." * sheet.has_best, *sheet.notes]
-    wrapped = [latex_text(part) for note in notes for part in textwrap.wrap(note, NOTE_WIDTH)]
+    width = max(map(len, sheet.methods)) + sum(strip.width + _GAP for strip in blocks[0])
+    width = max(width, LEAST_NOTE_WIDTH)
+    wrapped = [latex_text(part) for note in notes for part in textwrap.wrap(note, width)]
     return latex_tabular("l" + "r" * (count - 1), lines, wrapped)

@@ -1,5 +1,7 @@
 """The figure of how each cell's replications are spread."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,6 +12,8 @@ from fastsim.analysis.plots.curves import draw_legend, metric_label, suits_log_s
 from fastsim.analysis.plots.panels import Chart, Panel, figure_for
 from fastsim.analysis.plots.style import series_look
 from fastsim.analysis.samples import CellSample
+
+_ASIDE: dict[str, Any] = {"ha": "right", "size": 7, "bbox": {"color": "white", "pad": 0.5}}
 
 
 def distribution_figure(chart: Chart) -> Figure:
@@ -43,7 +47,7 @@ def _draw_distribution(axes: Axes, sample: CellSample, look: int, logarithmic: b
     base, colour = -look, series_look(look)["color"]
     if missing := len(sample.values) - values.size:
         words = f"{missing:,} {'failed' if sample.failed.any() else 'not finite'}, not drawn"
-        axes.text(1, base + 0.4, words, transform=axes.get_yaxis_transform(), ha="right", size=7)
+        axes.text(1, base + 0.4, words, transform=axes.get_yaxis_transform(), **_ASIDE)
     if not values.size:
         return
     least, lower, median, upper, most = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])

@@ -124,9 +124,7 @@ def _teams(chart: Chart) -> dict[int, str]:
         raise InputError("a winner plot needs two estimators, or two settings of one, to compare")
     free = {key for point in points.values() for key, _ in point[1:]} - {*chart.along}
     if several and free:
-        chart.notes.append(
-            f"Each estimator is at its best {plot_text(' and '.join(sorted(free)))}."
-        )
+        chart.notes.append(f"Each estimator is at its best {plot_text(', '.join(sorted(free)))}.")
     return teams
 
 
@@ -174,7 +172,7 @@ def _draw_marks(axes: Axes, marks: dict[tuple, list], looks: dict[str, Any], siz
             label = "undecided at 95%; tinted by the leader"
             axes.plot(across, up, marker="$?$", label=label, **style)
         if decided and by_median:
-            label = "hollow: by medians, as a mean or its interval is missing"
+            label = "hollow: judged by medians"
             axes.plot([], [], marker="o", mfc=face, label=label, **style)
         cross_unconverged(axes, rows, np.add(across, 0.3), np.add(up, 0.3))
 

@@ -118,9 +118,13 @@ class Chart:
         return rows
 
     def longest_keys(self) -> list[str]:
-        """The swept keys, those with numbers and then with more values first."""
-        sweep = self.sweep
-        return sorted(sweep, key=lambda key: (is_categorical(sweep[key]), -len(sweep[key])))
+        """The swept keys that vary first, then those with numbers, then those with more values."""
+
+        def rank(key: str) -> tuple[bool, bool, int]:
+            grid = self.sweep[key]
+            return len(grid) == 1, is_categorical(grid), -len(grid)
+
+        return sorted(self.sweep, key=rank)
 
     def panels(self, along: Collection[str | None] = ()) -> list[Panel]:
         """A panel for each setting of the model, holding a series for each of an estimator's.

@@ -62,8 +62,10 @@ def ratio_figure(chart: Chart) -> Figure:
     """Simulation over theory against a swept key."""
     if chart.metric not in METRICS:
         raise InputError(f"theory predicts {', '.join(METRICS)}, so {chart.metric} has no ratio")
+    whole = chart
     chart = chart.without(lambda index: _why_no_ratio(CellSample(chart.store, index, chart.metric)))
-    chart = chart if chart.x in chart.sweep else on_line(replace(chart, x=None))
+    if chart.x and len(chart.sweep.get(chart.x, ())) < min(2, len(whole.sweep[chart.x])):
+        chart = on_line(replace(chart, x=None))  # What is left does not vary along that key.
     panels = chart.panels(along=_place_keys(chart))
     if chart.x and len(panels) == 1 and not is_categorical(chart.sweep[chart.x]):
         # Every band lies near 1, so they would hide one another.

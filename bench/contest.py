@@ -134,6 +134,25 @@ def fastest_peer(cell: Cell, draws: int) -> tuning.Winner | None:
     return tuning.fastest([one for method in methods for one in entrants(drawer, method, draws)])
 
 
+def fastest_on(trial: tuning.Trial) -> tuning.Winner:
+    """The peer with the fewest seconds on one problem, whose X it is given in its own precision."""
+    problem, accepts = trial
+    winner = tuning.fastest(
+        [
+            tuning.Entrant(
+                peer.name,
+                peer,
+                [tuning.Trial(tuning.converted(problem, precision, peer.order), accepts)],
+                0.0,
+            )
+            for peer in tuning.peers_for(problem)
+            for precision in peer.precisions
+        ]
+    )
+    assert winner
+    return winner
+
+
 def entrants(drawer: Drawer, method: Callable, draws: int) -> Iterator[tuning.Entrant]:
     """Each peer in each precision, on designs drawn by one method."""
     problems = [drawer.problem(generator(seed), method) for seed in range(draws)]

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import fastsim
 from fastsim.cli import main
 from fastsim.losses import LOSSES
+from fastsim.penalties import PENALTIES
 
 ROOT = Path(__file__).parents[1]
 # Examples for Slurm, a cluster and R are marked with these languages.
@@ -55,10 +56,20 @@ def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "data" / "tutorial", tmp_path / "tutorial"))
     yield
     LOSSES.pop("pseudo_huber", None)
+    PENALTIES.pop("logarithmic", None)
 
 
 @pytest.mark.parametrize(
-    "page", ["study-files.md", "commands.md", "python.md", "store.md", "clusters.md"]
+    "page",
+    [
+        "choosing.md",
+        "own-code.md",
+        "study-files.md",
+        "commands.md",
+        "python.md",
+        "store.md",
+        "clusters.md",
+    ],
 )
 def test_the_reference_examples_run(page):
     follow(page)
@@ -66,6 +77,8 @@ def test_the_reference_examples_run(page):
 
 def test_the_tutorial_runs_and_editing_its_loss_changes_the_result():
     names = follow("tutorial.md")
+    errors = names["checked"].summary().set_index("estimator")["mean"]
+    assert errors["oracle"] <= errors["robust"] < min(1.4 * errors["oracle"], errors["lasso"] / 1.5)
     assert fastsim.load("sweep.h5").summary()["replications"].eq(200).all()
     assert r"\begin{tabular}" in Path("sweep.tex").read_text(encoding="utf-8")
     for rival in ("transfer", "absolute"):

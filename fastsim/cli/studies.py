@@ -49,6 +49,7 @@ def init(study: Path) -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and write nothing.")
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+@click.option("--table", is_flag=True, help="Print a paper's table in place of the summary.")
 @options.format_option
 def run(
     study: Path,
@@ -56,6 +57,7 @@ def run(
     scheduler: str | None,
     dry_run: bool,
     quiet: bool,
+    table: bool,
     format: str,
     **extent: Any,
 ) -> None:
@@ -77,7 +79,7 @@ def run(
         raise click.MissingParameter(param_hint="'-o' / '--output'", param_type="option")
     results = api.run(read_study(study), output, scheduler=scheduler, progress=not quiet, **extent)
     warn(store_warnings(results.store))
-    click.echo(results.summary_text("risk", format))
+    click.echo(results.table_text(None, format) if table else results.summary_text("risk", format))
 
 
 @click.command()

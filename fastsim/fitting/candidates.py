@@ -17,8 +17,9 @@ from fastsim.study.estimator import DEFAULT_LAMS
 
 # The least default λ over the largest, where the penalty selects variables.
 SPARSE_RANGE = 0.01
-# A ridge's default values, over the λ that suits a signal as strong as the noise.
-RIDGE_RANGE = (100.0, 1e-4)
+# A ridge's default values run from one that shrinks a fit a hundredfold, to one that suits a signal
+# of a thousand times the noise's variance.
+STRONGEST_SHRINKAGE, STRONGEST_SIGNAL = 100.0, 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,9 @@ class Family:
     def default_lams(self) -> Vector:
         """Values that suit the data, largest first."""
         if not self.unit.shrinkage.selects:
-            return self._ridge_unit() * np.geomspace(*RIDGE_RANGE, DEFAULT_LAMS)
+            gamma = np.count_nonzero(self.weights) / len(self.y)
+            ends = STRONGEST_SHRINKAGE * (1 + gamma), gamma / STRONGEST_SIGNAL
+            return self._ridge_unit() * np.geomspace(*ends, DEFAULT_LAMS)
         return self._least_null_lam() * np.geomspace(1, SPARSE_RANGE, DEFAULT_LAMS)
 
     def path(self, lams: Vector, kept: Vector | None = None, wanted: int = 0) -> Path:
@@ -95,12 +98,12 @@ class Family:
         return _usable(np.max(np.sqrt(squares[levels > 0]) / levels[levels > 0]))
 
     def _ridge_unit(self) -> float:
-        """p/n times a column's variance, times the loss's curvature over a typical residual."""
-        (n, _), loss, held = self.X.shape, self.unit.loss, self.weights > 0
+        """A column's mean variance, times the loss's curvature over a typical residual."""
+        n, loss, held = len(self.y), self.unit.loss, self.weights > 0
         sizes = np.abs(self.y - self.X @ self._null_fit.coef)
         size = float(np.median(sizes[sizes > 0])) if np.any(sizes > 0) else 1.0
         variances = self.padded.squares[held] / self.weights[held] / n
-        return _usable((loss.score(size) - loss.score(-size)) / (2 * size) * variances.sum() / n)
+        return _usable((loss.score(size) - loss.score(-size)) / (2 * size) * variances.mean())
 
 
 def _usable(lam: float) -> float:

@@ -90,8 +90,9 @@ def judge(
     scale = math.sqrt(work.progress.squared_error) if problem.goal.of_risk else leeway
     distance = fall / (bend + 1e-300) * math.sqrt(image) / (scale + 1e-300)
 
-    # With no penalty, moving y by the residuals makes the fit exact whatever its scores are.
-    misfit = _misfit(problem, work) / leeway if penalty.l1 + penalty.l2 == 0 else math.inf
+    # If the fit pays no penalty, moving y by the residuals makes it exact whatever its scores are.
+    unpaid = penalty_value(penalty, work.coef) == 0
+    misfit = _misfit(problem, work) / leeway if unpaid else math.inf
     misfit /= math.sqrt(power)
     if misfit < error:
         error, distance = misfit, 0.0

@@ -1,6 +1,7 @@
 """SCAD, MCP and a user's concave penalty: which fit is meant, and that it is stationary."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -76,8 +77,7 @@ def test_the_local_minimum_is_the_one_that_reweighting_reaches_from_the_lasso(pe
         weights = np.maximum(slopes_of(penalty, coef, lam) / lam, 1e-7)
         model = Lasso(lam, fit_intercept=False, tol=1e-13, max_iter=3000, warm_start=True)
         model.coef_, before = coef * weights, coef
-        with np.testing.suppress_warnings() as quiet:
-            quiet.filter(UserWarning)
+        with warnings.catch_warnings(action="ignore"):
             coef = model.fit(X / weights, y).coef_ / weights
         if np.abs(coef - before).max() < 1e-8:
             break
@@ -96,6 +96,7 @@ def test_orthogonal_columns_give_the_closed_forms():
 def test_a_chosen_fit_is_the_fit_at_its_values():
     X, y = sample(60, 90, seed=4)
     fit = fastsim.fit(X, y, Huber([0.7, 1.5]), SCAD([2.5, 5]), intercept=True, select="cv")
+    assert fit.converged
     k, concavity, lam = (fit.chosen[key] for key in ("k", "concavity", "lam"))
     again = fastsim.fit(X, y, Huber(k), SCAD(concavity), lam, intercept=True)
     np.testing.assert_allclose(fit.predict(X), again.predict(X), atol=1e-5)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastsim.designs.covariance import NOTHING, OPERATOR, Action, CompiledCovariance
+from fastsim.designs.covariance import NOTHING, OPERATOR, Action, CompiledCovariance, spike_table
 from fastsim.jit.compiler import helper
 from fastsim.jit.matrices import MatrixView, multiply
 from fastsim.jit.recursions import discount_backwards, discount_forwards
@@ -146,20 +146,22 @@ def _general(
 def correlated_covariance(covariance: Covariance, symmetric: bool) -> CompiledCovariance:
     """A Σ that is not diagonal. Only Gaussian entries have the same law under every root."""
     spectrum = np.array(covariance.eigenvalues)
+    bare = CompiledCovariance(0, False, 0.0, 0, spectrum.max(), spectrum, NOTHING, NOTHING, NOTHING)
     if isinstance(covariance, Equicorrelated):
-        return CompiledCovariance(
-            _equicorrelated.address, False, covariance.rho, 0, spectrum, NOTHING, NOTHING
-        )
-    if not isinstance(covariance, AR1):
-        table = np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
-        root = np.ascontiguousarray(covariance.symmetric_root())
-        return CompiledCovariance(
-            _general.address, False, 0.0, 0, spectrum, np.ascontiguousarray(table), root
-        )
-    band, table, root = _banded_root(covariance) if symmetric else (0, NOTHING, NOTHING)
-    return CompiledCovariance(
-        _autoregressive.address, False, covariance.rho, band, spectrum, table, root
+        places, bulk = covariance.spikes
+        spikes = spike_table(len(places), covariance.p)
+        spikes[:, : covariance.p] = covariance.p**-0.5
+        routine = _equicorrelated.address
+        return bare._replace(routine=routine, rho=covariance.rho, bulk=bulk, spikes=spikes)
+    if isinstance(covariance, AR1):
+        band, table, root = _banded_root(covariance) if symmetric else (0, NOTHING, NOTHING)
+        routine, rho = _autoregressive.address, covariance.rho
+        return bare._replace(routine=routine, rho=rho, band=band, table=table, root=root)
+    table = np.ascontiguousarray(
+        np.vstack([covariance.matrix(), np.array(covariance.eigenvectors)])
     )
+    root = np.ascontiguousarray(covariance.symmetric_root())
+    return bare._replace(routine=_general.address, table=table, root=root)
 
 
 def _banded_root(covariance: Covariance) -> tuple[int, Table, Table]:

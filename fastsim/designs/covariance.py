@@ -8,7 +8,8 @@ from numba.core import types
 
 from fastsim.jit.compiler import MATRIX, VECTOR, Interface, helper, record_type
 from fastsim.jit.simd import prefer_whole_registers
-from fastsim.jit.vectors import Table, Vector, aligned, dot, multiply_each, weighted_squares
+from fastsim.jit.vectors import Table, Vector, aligned, dot, multiply_each, padded, weighted_squares
+from fastsim.model.covariance import Covariance
 
 
 class CompiledCovariance(NamedTuple):
@@ -18,15 +19,20 @@ class CompiledCovariance(NamedTuple):
     empty. `spectrum` holds the eigenvalues. A diagonal Σ has no routine, and its roots in `table`;
     any other has there what its routine needs. A vector may have one more entry than Σ has rows,
     for an intercept, whose column has mean square 1 and is uncorrelated with the rest.
+
+    Where Σ is diagonal but for a few dominant eigenvectors, those are the rows of `spikes`. No
+    other eigenvalue exceeds `bulk`.
     """
 
     routine: int
     diagonal: bool
     rho: float
     band: int
+    bulk: float
     spectrum: Vector
     table: Table
     root: Table
+    spikes: Table
 
 
 class Action(IntEnum):
@@ -39,7 +45,9 @@ class Action(IntEnum):
     SQUARED_NORM = 4
 
 
-COMPILED_COVARIANCE = record_type(CompiledCovariance, spectrum=VECTOR, table=MATRIX, root=MATRIX)
+COMPILED_COVARIANCE = record_type(
+    CompiledCovariance, spectrum=VECTOR, table=MATRIX, root=MATRIX, spikes=MATRIX
+)
 OPERATOR = Interface(
     types.float64,
     COMPILED_COVARIANCE,
@@ -121,8 +129,17 @@ def precondition(
     return inner, squares
 
 
-def diagonal_covariance(variances: Vector) -> CompiledCovariance:
-    """Σ with these variances and no correlation."""
-    table = aligned((2, len(variances)))
-    table[0], table[1] = np.sqrt(variances), variances
-    return CompiledCovariance(0, True, 0.0, 0, table[1], table, NOTHING)
+def diagonal_covariance(covariance: Covariance) -> CompiledCovariance:
+    """Σ in its eigenbasis."""
+    table, (places, bulk) = aligned((2, covariance.p)), covariance.spikes
+    table[0], table[1] = np.sqrt(covariance.eigenvalues), covariance.eigenvalues
+    spikes = spike_table(len(places), covariance.p)
+    spikes[range(len(places)), places] = 1.0
+    return CompiledCovariance(0, True, 0.0, 0, bulk, table[1], table, NOTHING, spikes)
+
+
+def spike_table(count: int, p: int) -> Table:
+    """Zeros for `spikes`, with an entry for an intercept."""
+    spikes = aligned((count, padded(p + 1)))
+    spikes[:] = 0.0
+    return spikes

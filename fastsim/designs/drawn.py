@@ -101,7 +101,7 @@ class DrawnDesigns:
     def _covariance(self) -> CompiledCovariance:
         covariance = self.form.covariance
         if self.form.rotated or isinstance(covariance, Diagonal):
-            return diagonal_covariance(covariance.eigenvalues)
+            return diagonal_covariance(covariance)
         return correlated_covariance(covariance, symmetric=not self.form.entries.gaussian)
 
     @cached_property

@@ -1,5 +1,7 @@
 """An X whose entries are all there in float64: a caller's own, or a draw that is written out."""
 
+import math
+
 import numpy as np
 
 from fastsim.designs.covariance import CompiledCovariance
@@ -59,5 +61,7 @@ def given_design(routine: int, matrix: MatrixView, variances: Vector) -> DesignM
     state, stream = view(none, 0, DRAW_STATE), view(none, 0, np.uint64)
     memory = state, stream, none, none, none, none, none, no_table, none
     no_draw = Draw(0, 0.0, 0, 0.0, 0, False, 0, routine, *memory)
-    covariance = CompiledCovariance(0, True, 0.0, 0, variances, no_table, no_table)
+    covariance = CompiledCovariance(
+        0, True, 0.0, 0, math.inf, variances, no_table, no_table, no_table
+    )
     return explicit_design(routine, matrix, False, covariance, variances, no_draw)

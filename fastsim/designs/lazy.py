@@ -29,7 +29,7 @@ class Side(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """`rooted` is a vector on Z's side of Σ's root; the next two have an entry for each direction."""
+    """`rooted` is on Z's side of Σ's root; the next two have an entry for each direction."""
 
     rooted: Vector
     coordinates: Vector

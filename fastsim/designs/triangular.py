@@ -1,4 +1,4 @@
-"""A lazy Z for the squared loss, whose fit is the same when the rows of Z and the noise are rotated.
+"""A lazy Z for the squared loss, whose fit is unchanged by rotating the rows of Z and the noise.
 
 Rotate them so that the noise lies along the first axis, and each new direction vₖ ⊥ V sends what is
 not yet revealed of Z to the next axis. Row 0 is then standard normal, row k is χₙ₋ₖ·vₖ plus a

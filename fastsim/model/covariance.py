@@ -3,7 +3,7 @@
 import hashlib
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,16 @@ from fastsim.model import spectrum, ties
 
 Array = NDArray[np.float64]
 AnyArray = TypeVar("AnyArray", bound=np.ndarray)
+
+# Spikes are at most so few eigenvalues, each at least so many times any of the rest.
+MOST_SPIKES, _SPIKE_GAP = 8, 5.0
+
+
+class Spikes(NamedTuple):
+    """The `places` of the dominant eigenvalues, largest first, and the largest of the `bulk`."""
+
+    places: list[int]
+    bulk: float
 
 
 def read_only(array: AnyArray) -> AnyArray:
@@ -56,6 +66,14 @@ class Covariance:
     def repair(self) -> float:
         """The most that a given correlation was moved to make Σ semi-definite."""
         return 0.0
+
+    @cached_property
+    def spikes(self) -> Spikes:
+        """The few eigenvalues, if any, that a gap parts from most of the others."""
+        order = np.argsort(-self.eigenvalues, kind="stable")[: min(MOST_SPIKES, self.rank // 4) + 1]
+        values = self.eigenvalues[order]
+        count = max(np.flatnonzero(values[:-1] > _SPIKE_GAP * values[1:]) + 1, default=0)
+        return Spikes(order[:count].tolist(), float(values[count]))
 
     def has_ties(self, group_size: int) -> bool:
         """Whether a lasso on groups of this size can trade coefficients at no cost."""

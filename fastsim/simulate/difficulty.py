@@ -37,8 +37,15 @@ def difficulty(cell: Cell) -> Difficulty:
     spread = math.sqrt(cell.variance) if math.isfinite(cell.variance) else 10 * typical
     noise = typical ** (2 - cell.loss.growth) * spread ** (cell.loss.growth - 1)
     noise = math.hypot(noise, unfitted_intercept(cell))
-    settled = _settle(cell.loss, cell.shrinkage, cell.n, cell.p, noise, _signal(cell))
-    return settled._replace(dominated=spread_of(cell.covariance).directions < min(cell.p / 10, 30))
+    whole, bulk = spread_of(cell.covariance), spread_of(cell.covariance, spikes=False)
+    # In units that give the bulk of Σ a mean of 1.
+    l1, l2, group_size = cell.shrinkage
+    shrinkage = Shrinkage(l1 / math.sqrt(bulk.mean), l2 / bulk.mean, group_size)
+    signal, few = _signal(cell) * math.sqrt(bulk.mean), min(cell.p / 10, 30)
+    return _settle(cell.loss, shrinkage, cell.n, cell.p, noise, signal)._replace(
+        dominated=whole.directions < few,
+        spikes=len(cell.covariance.spikes.places) if bulk.directions >= few else 0,
+    )
 
 
 def signal_to_noise(cell: Cell) -> float:
@@ -66,10 +73,11 @@ class Spread(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def spread_of(covariance: Covariance) -> Spread:
-    """Found once, as a sweep asks for it in every cell."""
-    values = covariance.eigenvalues
-    return Spread(values.min(), values.mean(), values.max(), values.sum() ** 2 / (values @ values))
+def spread_of(covariance: Covariance, spikes: bool = True) -> Spread:
+    """With its `spikes`, or with those cut down. Found once, as a sweep asks in every cell."""
+    values = np.minimum(covariance.eigenvalues, math.inf if spikes else covariance.spikes.bulk)
+    directions = values.sum() ** 2 / (values @ values)
+    return Spread(*map(float, (values.min(), values.mean(), values.max(), directions)))
 
 
 def _signal(cell: Cell) -> float:

@@ -9,7 +9,7 @@ import math
 from fastsim.losses.traits import is_piecewise_quadratic, is_sharp
 from fastsim.model.covariance import AR1, Diagonal
 from fastsim.solve.catalogue import SMALL_SET, SOLVERS, method_of
-from fastsim.solve.profile import Access, Profile
+from fastsim.solve.profile import Access, Profile, followed_spikes, is_overshot
 
 # Seconds for: an entry of Z drawn; written out in float64; and read in a product, from the
 # processor's cache and from beyond it.
@@ -29,6 +29,8 @@ DESCENT_SYSTEMS, GROUP_DESCENT = 6.0, 3.0
 ROW_WORK = (7e-9, 140e-9)
 # The factors on the iterations of message passing and conjugate gradients when X is wide.
 WIDE_PASSING, WIDE_GRADIENTS = 1.5, 2.8
+# The share of fits that message passing loses along dominant eigenvectors that it does not follow.
+OVERSHOT_FITS = 0.03
 
 
 def seconds(fit: Profile, access: Access, solver: str) -> float:
@@ -45,6 +47,8 @@ def iterations(fit: Profile, solver: str) -> float:
     if solver == "amp":
         # It leans on the law of large numbers, and is damped where that is slow to hold.
         steps *= WIDE_PASSING if fit.p > 2 * fit.n else 1
+        if fit.difficulty.dominated and not fit.loss.quadratic:  # It must find the rows that curve.
+            steps = max(steps, 8 + 2 * fit.difficulty.spikes)
         return steps * (1.2 + 10 * contraction / min(fit.n, 2 * fit.p) / (1 - contraction))
     steps *= WIDE_GRADIENTS if fit.p > 1.2 * fit.n and fit.shrinkage.is_curved else 1
     if fit.rows_df:  # The longest rows stretch the Hessian's spectrum.
@@ -52,6 +56,7 @@ def iterations(fit: Profile, solver: str) -> float:
     if fit.loss.quadratic:
         return min(steps, 1.5 * min(fit.n, fit.p) + 3)
     pinned = 1.0 if not is_sharp(fit.loss) else 20.0 if fit.loss.growth < 1.55 else 2.0
+    pinned *= 2 if fit.difficulty.dominated else 1
     return steps * pinned * (2 - fit.difficulty.curved_rows)
 
 
@@ -72,6 +77,13 @@ def affordable_steps(fit: Profile, access: Access, solver: str, rescuer: str) ->
     while steps < 5000 and first_order_seconds(fit, access, solver, steps) < budget:
         steps += steps // 2
     return steps
+
+
+def escalation_chance(fit: Profile, access: Access, solver: str, limit: int) -> float:
+    """The share of fits that a first-order solver is expected to hand on, given so many steps."""
+    spare = limit / iterations(fit, solver)
+    lost = solver == "amp" and is_overshot(fit, access, solver) and not fit.loss.quadratic
+    return max(1 / (1 + spare**4), OVERSHOT_FITS * lost)
 
 
 def prefers_descent(fit: Profile) -> bool:
@@ -96,9 +108,11 @@ def first_order_seconds(fit: Profile, access: Access, solver: str, steps: float)
     if fit.shrinkage.selects:
         rho = abs(fit.covariance.rho) if isinstance(fit.covariance, AR1) else 0.0
         recursions = 2 + 3 * rho / (1 - rho)
-    correlated = not isinstance(fit.covariance, Diagonal | None)
+    spikes = followed_spikes(fit, access) * (solver == "amp")
+    correlated = not (spikes or isinstance(fit.covariance, Diagonal | None))
     step = STEP + VECTOR_WORK * length + correlated * recursions * (STEP / 5 + VECTOR_WORK * p)
     step += n * _row_work(fit)[solver == "amp"]
+    step += spikes * (STEP + VECTOR_WORK * length + 2 * n * _row_work(fit)[1])
     if lazy:
         new, directions = min(steps, n, p), min(steps + 2 * access.revealed, n, p)
         known = directions * length

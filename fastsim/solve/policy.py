@@ -6,7 +6,7 @@ from fastsim.errors import InputError
 from fastsim.model.covariance import Matrix
 from fastsim.solve import costs
 from fastsim.solve.catalogue import SOLVERS, Method, method_of
-from fastsim.solve.profile import Access, Profile
+from fastsim.solve.profile import Access, Profile, is_overshot
 
 # The iterations that coordinate descent gets when it was not asked for by name.
 DESCENT_TRIAL = 25
@@ -59,17 +59,17 @@ def choose_solver(fit: Profile, access: Access, named: str, insist: bool = False
     """
     able = [name for name in able_solvers(fit, access.engine) if named in ("auto", name)]
     if named == "auto":
-        able = [name for name in able if _is_promising(fit, name)] or able * insist
+        able = [name for name in able if _is_promising(fit, access, name)] or able * insist
     return min(able, key=lambda name: costs.seconds(fit, access, name), default=None)
 
 
-def _is_promising(fit: Profile, solver: str) -> bool:
+def _is_promising(fit: Profile, access: Access, solver: str) -> bool:
     if fit.entries is None:  # Without a ridge, nothing bounds what a gradient may hide.
         return solver != "cg" or fit.shrinkage.is_curved
     # Message passing would take hundreds of products with a full Σ for each one with X.
     slow_to_shrink = isinstance(fit.covariance, Matrix) and fit.shrinkage.selects
     # Its steps overshoot along a dominant direction, where a line search would not.
-    overshoots = fit.difficulty.dominated and SOLVERS["cg"].serves(fit)
+    overshoots = is_overshot(fit, access, solver) and SOLVERS["cg"].serves(fit)
     return solver != "amp" or not (fit.entries.heavy_tailed or slow_to_shrink or overshoots)
 
 

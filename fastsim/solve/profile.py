@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastsim.losses import Loss
-from fastsim.model.covariance import Covariance
+from fastsim.model.covariance import Covariance, Diagonal, Equicorrelated
 from fastsim.model.entries import Entries
 from fastsim.penalties import Shrinkage
 
@@ -11,13 +11,15 @@ from fastsim.penalties import Shrinkage
 class Difficulty(NamedTuple):
     """A first-order iteration's factor on the squared distance, and the shares of X that count.
 
-    A fit is `dominated` if a few eigenvalues of Σ outweigh the rest.
+    A fit is `dominated` if a few eigenvalues of Σ outweigh the rest. If they are all
+    spikes, it has their count.
     """
 
     contraction: float
     curved_rows: float
     free_columns: float
     dominated: bool = False
+    spikes: int = 0
 
 
 class Profile(NamedTuple):
@@ -71,3 +73,17 @@ class Access(NamedTuple):
     triangular: bool = False
     sharers: float = 1.0
     revealed: float = 0.0
+
+
+def followed_spikes(fit: Profile, access: Access) -> int:
+    """The spikes that message passing follows exactly, which needs the rest of Σ to be diagonal."""
+    rotated = access.engine == "lazy" and not fit.shrinkage.selects
+    diagonal = rotated or isinstance(fit.covariance, Diagonal | Equicorrelated)
+    tied = fit.difficulty.spikes > 1 and fit.shrinkage.group_size > 1
+    return fit.difficulty.spikes if diagonal and not tied else 0
+
+
+def is_overshot(fit: Profile, access: Access, solver: str) -> bool:
+    """Whether the solver meets dominant eigenvalues with only a mean curvature to go by."""
+    followed = solver == "amp" and followed_spikes(fit, access) > 0
+    return fit.difficulty.dominated and not followed

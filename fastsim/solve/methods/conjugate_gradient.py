@@ -88,7 +88,7 @@ def _settle_field(problem: Problem, response: Response, rows: Rows) -> Field:
         if design.draw.row_scales.size:
             slopes, squares = scaled_slopes(design.draw.row_scales, rows.curvatures, before)
         curvature = max(slopes, 1e-30) / problem.n_kept
-        response = penalty_response(problem, curvature, 1.0)
+        response = penalty_response(problem, curvature, 1.0, math.inf)
         if response.prox_step - before < 0.2 * (1 + before) and before > 0:
             break
     return Field(curvature, ridge, response, contraction(response, squares / problem.n_kept))

@@ -21,14 +21,18 @@ class Response(NamedTuple):
 
 
 @helper
-def penalty_response(problem: Problem, curvature: float, share: float) -> Response:
-    """How far the fit moves per unit of gradient, when this `share` of the slopes is free to."""
+def penalty_response(problem: Problem, curvature: float, share: float, cap: float) -> Response:
+    """How far the fit moves per unit of gradient, when this `share` of the slopes is free to.
+
+    No eigenvalue counts for more than `cap`.
+    """
     spectrum, ridge = problem.design.covariance.spectrum, problem.penalty.l2
     total, squares = spectrum.size / curvature, spectrum.size / curvature**2
     if ridge > 0:
         total = squares = 0.0
         for j in range(spectrum.size):
-            move = spectrum[j] / (curvature * spectrum[j] + ridge)
+            value = min(spectrum[j], cap)
+            move = value / (curvature * value + ridge)
             total += move
             squares += move * move
     n, intercept = sample_size(problem), (problem.design.p - spectrum.size) / curvature

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastsim.designs.covariance import apply_covariance, precondition
 from fastsim.jit.compiler import helper
 from fastsim.jit.simd import prefer_whole_registers
-from fastsim.jit.vectors import Vector, assign, count_above, dot, extremes, fill
+from fastsim.jit.vectors import Vector, assign, count_above, dot
 from fastsim.penalties.compiled import (
     CompiledPenalty,
     group_at,
@@ -32,15 +32,32 @@ class Columns(NamedTuple):
 
 
 @helper
+def spike_count(problem: Problem) -> int:
+    """The spikes that are followed one by one. A group's norm may tie several together."""
+    count = len(problem.design.covariance.spikes)
+    return count if count == 1 or problem.penalty.group_size == 1 else 0
+
+
+@helper
+def bulk_level(problem: Problem) -> float:
+    """The largest of Σ's eigenvalues that is not followed as a spike, or a bound on it."""
+    covariance = problem.design.covariance
+    return covariance.bulk if spike_count(problem) == len(covariance.spikes) else math.inf
+
+
+@helper
 def set_bounds(problem: Problem, bounds: Vector) -> float:
-    """Fill a diagonal bound on Σ, level in each group; return Σ's condition under it."""
-    design = problem.design
-    spectrum, condition = design.covariance.spectrum, 1.0
-    assign(bounds, 1.0, design.variances)
-    if not design.covariance.diagonal:
-        fill(bounds[: spectrum.size], extremes(spectrum)[1])
-    level_groups(problem.penalty, bounds)
+    """Fill a diagonal bound on Σ less its spikes, level in each group.
+
+    Returns Σ's condition under it. Beside spikes the bound stands in for the rest, so that is 1.
+    """
+    covariance, bulk = problem.design.covariance, bulk_level(problem)
+    spectrum, spiked, condition = covariance.spectrum, spike_count(problem) > 0, 1.0
+    assign(bounds, 1.0, problem.design.variances)
     for j in range(spectrum.size):
+        bounds[j] = min(bounds[j], bulk) if covariance.diagonal else bulk
+    level_groups(problem.penalty, bounds)
+    for j in range(0 if spiked else spectrum.size):
         condition = max(condition, bounds[j] / spectrum[j] if spectrum[j] > 0 else 1.0)
     return condition
 
@@ -49,12 +66,12 @@ def set_bounds(problem: Problem, bounds: Vector) -> float:
 def penalty_step(
     problem: Problem, curvature: float, condition: float, coef: Vector, columns: Columns
 ) -> None:
-    """Approach the d that minimises curvature·dᵀΣd/2 − pullᵀd + λR(coef + d), by momentum steps."""
+    """Approach the d that minimises curvature·dᵀΣd/2 − pullᵀd + λR(coef + d), with momentum."""
     prefer_whole_registers()
     pull, bounds, change, descent, stiffness, gains, ahead, image, latest = columns
     penalty, covariance = problem.penalty, problem.design.covariance
     less_ridge(descent, 1.0, pull, penalty, coef)
-    if penalty.l1 == 0:
+    if penalty.l1 == 0 and spike_count(problem) == 0:
         precondition(covariance, curvature, penalty.l2, penalty.weights, descent, change, latest)
         return
     for j in range(coef.size):

@@ -67,14 +67,13 @@ class Job:
 
     def memory(self, threads: int) -> float:
         """The estimated peak, in bytes, with so many threads at work."""
-        return BASE_BYTES + threads * self._bytes_per_thread
+        return BASE_BYTES + self.plan.escalation_bytes + threads * self._bytes_per_thread
 
     def thread_count(self) -> int:
         """The threads asked for, or one for each usable core as far as memory allows."""
         affordable = min(
-            (usable_memory() - BASE_BYTES) / self._bytes_per_thread,
-            (address_space() - BASE_RESERVED)
-            / (self._bytes_per_thread + self._reserved_per_thread),
+            (usable_memory() - self.memory(0)) / self._bytes_per_thread,
+            (address_space() - self._reserved(0)) / self._reserved_per_thread,
         )
         wanted = self.threads or max(1, int(min(usable_cores(), affordable)))
         layout = self.layout(self.study.replications)
@@ -82,14 +81,19 @@ class Job:
 
     def check_memory(self, threads: int) -> None:
         """Refuse a run that this machine cannot hold."""
-        needed, usable = self.memory(threads), usable_memory()
-        if needed > usable:
-            fewer = "fewer threads or " if self.memory(1) <= usable else ""
-            raise InputError(
-                f"this run needs about {format_bytes(needed)} of memory on {threads} "
-                f"thread{'s' * (threads > 1)}, and {format_bytes(usable)} is available: "
-                f"use {fewer}a smaller design"
-            )
+        hard = self.plan.escalation_bytes
+        for what, needed, usable in (
+            ("memory", self.memory, usable_memory()),
+            ("address space, which `ulimit -v` limits,", self._reserved, address_space()),
+        ):
+            if needed(threads) > usable:
+                fewer = "fewer threads or " if needed(1) <= usable else ""
+                why = f". Of that, {format_bytes(hard)} is for hard fits, which write X out"
+                raise InputError(
+                    f"this run needs about {format_bytes(needed(threads))} of {what} on {threads} "
+                    f"thread{'s' * (threads > 1)}, and {format_bytes(usable)} is available: "
+                    f"use {fewer}a smaller design{why * (hard > needed(threads) / 10)}"
+                )
 
     def check_disk(self, path: Path, store: Store | None) -> None:
         """Refuse a run whose new or extended store the disk cannot hold."""
@@ -113,6 +117,10 @@ class Job:
         routes = [route._asdict() for route in self.plan.routes]
         return mismatch(store.header, self.study.to_data(), DRAWS_VERSION, routes)
 
+    def _reserved(self, threads: int) -> float:
+        """The address space that the run takes, whether or not it touches it."""
+        return BASE_RESERVED + self.plan.escalation_bytes + threads * self._reserved_per_thread
+
     @cached_property
     def _bytes_per_thread(self) -> float:
         # Each finished block is copied once on its way to the file.
@@ -124,9 +132,8 @@ class Job:
     def _reserved_per_thread(self) -> float:
         """A lazy design reserves room for far more directions than a fit usually reveals."""
         forms = [batch.form for batch in self.plan.batches]
-        return THREAD_RESERVED + max(
-            (each.capacity * direction_bytes(each) for each in forms), default=0
-        )
+        directions = max((each.capacity * direction_bytes(each) for each in forms), default=0)
+        return THREAD_RESERVED + self._bytes_per_thread + directions
 
 
 def _share(shard: Shard) -> str:

@@ -1,6 +1,7 @@
 """The cores and memory that this process may use, inside a container or a batch job too."""
 
 import math
+import mmap
 import os
 import sys
 from collections.abc import Iterator
@@ -28,7 +29,18 @@ def usable_cores() -> int:
 
 def usable_memory() -> float:
     """The least, in bytes, of the available memory, each control group's limit and `ulimit -v`."""
-    limits = [_available_memory(), address_space()]
+    return min(_available_memory(), address_space(), _group_memory())
+
+
+def spare_memory() -> float:
+    """What is left of `usable_memory` beside what this process holds now."""
+    pages = _numbers(PROC / "self", "statm")[:2]
+    reserved, resident = (mmap.PAGESIZE * count for count in pages or (0, 0))
+    return min(_available_memory(), address_space() - reserved, _group_memory() - resident)
+
+
+def _group_memory() -> float:
+    limits: list[float] = [math.inf]
     for group in _control_groups("memory"):
         limits += _numbers(group, "memory.max") + _numbers(group, "memory.limit_in_bytes")
     return min(limits)

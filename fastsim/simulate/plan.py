@@ -9,12 +9,13 @@ from fastsim.metrics import metrics_of
 from fastsim.model.covariance import AR1, Diagonal
 from fastsim.simulate.array_plan import array_bytes, array_route, array_seconds
 from fastsim.simulate.chains import Chain
+from fastsim.simulate.escalation import escalations
 from fastsim.simulate.families import space_bytes
 from fastsim.simulate.routing import Group, Router
 from fastsim.solve import costs
 from fastsim.solve.catalogue import Method
 from fastsim.solve.policy import Rung, ladder
-from fastsim.solve.profile import Access, Profile
+from fastsim.solve.profile import Access, Profile, is_overshot
 from fastsim.study import Cell, Model, Study
 
 # Raise this whenever a change alters any study's draws, as a change to a solver's path does on a
@@ -23,7 +24,8 @@ DRAWS_VERSION = 3
 
 BLOCK_SECONDS = 0.08
 BLOCK_NUMBERS = 2_000_000
-LAZY_BYTES = 1e9
+# A lazy design reserves the first, and up to the second for ten times the steps that it expects.
+USUAL_LAZY_BYTES, LAZY_BYTES = 4e8, 1e9
 # Products in float32 are good to about 1e-7, which a tighter `tol` leaves no room for.
 LEAST_SINGLE_TOL = 5e-6
 # Past this p, AR(1)'s recursion serves in place of its p × p eigenvectors.
@@ -53,6 +55,7 @@ class Plan(NamedTuple):
     """`routes` follow the study's cells, which are in `batches` or are fitted `on_arrays`.
 
     None of it depends on the replications, and its costs leave out the user's own functions.
+    Escalations take turns when memory is short, so a run needs `escalation_bytes` only once.
     """
 
     routes: list[Route]
@@ -61,6 +64,7 @@ class Plan(NamedTuple):
     block_size: int
     seconds_per_replication: float
     bytes_per_thread: float
+    escalation_bytes: int
 
 
 def plan_study(study: Study) -> Plan:
@@ -72,6 +76,11 @@ def plan_study(study: Study) -> Plan:
     routes |= {index: Route(*array_route(cells[index], study)) for index in router.on_arrays}
     on_arrays = [cells[index] for index in router.on_arrays]
     seconds = sum(group.seconds for group in groups) + sum(map(array_seconds, on_arrays))
+    likely = [
+        escalations(batch.ladders, router.profiles, group.access, batch.form.capacity)
+        for batch, group in zip(batches, groups, strict=True)
+    ]
+    seconds += sum(each.seconds for each in likely)
     numbers = len(metrics_of(cells)) + 2 * study.trace_length * ("trace" in study.record)
     whole_fits = "coefficients" in study.record or any(batch.form.rotated for batch in batches)
     numbers += max(cell.p for cell in cells) * whole_fits
@@ -79,7 +88,8 @@ def plan_study(study: Study) -> Plan:
     memory = [_working_bytes(batch, router.profiles) for batch in batches]
     memory += map(array_bytes, on_arrays)
     in_order = [routes[index] for index in range(len(cells))]
-    return Plan(in_order, batches, router.on_arrays, block_size, seconds, max(memory))
+    needs = seconds, max(memory), max((each.memory for each in likely), default=0)
+    return Plan(in_order, batches, router.on_arrays, block_size, *needs)
 
 
 def dense_form(model: Model) -> Form:
@@ -100,7 +110,9 @@ def _batch(study: Study, profiles: dict[int, Profile], group: Group) -> Batch:
         double = any(_needs_double(profiles[chain.cells[0]], access, chain) for chain in chains)
         form = form._replace(precision="float64" if double else "float32")
         wanted = sum(_directions(chain, ladders) for chain in chains)
-        capacity = min(wanted, max(60, int(LAZY_BYTES / direction_bytes(form))))
+        size, steps = direction_bytes(form), sum(chain.steps for chain in chains)
+        room = min(max(USUAL_LAZY_BYTES, 10 * steps * size), LAZY_BYTES)
+        capacity = min(wanted, max(60, int(room / size)))
         rotated = all(map(_can_rotate, cells))
         form = form._replace(capacity=capacity, rotated=rotated, triangular=access.triangular)
     return Batch(form, chains, ladders)
@@ -117,7 +129,7 @@ def _ladder(cell: Cell, profile: Profile, access: Access, chain: Chain) -> list[
 def _needs_double(profile: Profile, access: Access, chain: Chain) -> bool:
     least_tol = LEAST_SINGLE_TOL
     if access.engine == "lazy" and not access.triangular:
-        if profile.difficulty.dominated:  # A few curved rows then magnify the rounding.
+        if is_overshot(profile, access, chain.solver):  # A few curved rows magnify the rounding.
             return True
         # Its rounding does not average out over the rows, as the noise in the fit does.
         least_tol *= max(1, math.sqrt(profile.n / profile.p) / 10)
@@ -150,7 +162,7 @@ def direction_bytes(form: Form) -> int:
 
 
 def _working_bytes(batch: Batch, profiles: dict[int, Profile]) -> float:
-    """Rescues are left out: they are rare, and take turns when memory is short."""
+    """Of one thread, before any escalation."""
     form, n, p = batch.form, batch.form.n, batch.form.covariance.p
     held = 8 * _VECTORS * (n + p) + max(space_bytes(chain, p) for chain in batch.chains)
     if form.capacity:

@@ -14,7 +14,7 @@ from fastsim.jit.vectors import Table, Vector
 from fastsim.metrics import METRICS, wanted_metrics
 from fastsim.sampling.noise import draw_noise
 from fastsim.simulate.array_stage import ArrayStage
-from fastsim.simulate.machine import usable_memory
+from fastsim.simulate.machine import spare_memory
 from fastsim.simulate.plan import Batch, Plan, plan_study
 from fastsim.simulate.replication import replicate
 from fastsim.simulate.stage import Stage
@@ -25,6 +25,9 @@ from fastsim.store.block import Block
 from fastsim.store.header import study_columns
 from fastsim.study import Study
 from fastsim.study.samples import borrowed_generators
+
+# Bytes for compiling a rescuer and for BLAS's buffers, which end the process if they are refused.
+_MARGIN = 150_000_000
 
 
 class Replay(NamedTuple):
@@ -59,9 +62,8 @@ class Simulator:
         self._stages = [Stage(each, study, self._wanted) for each in batches.values()]
         self._arrays = ArrayStage(study, self.plan.on_arrays, self._wanted)
         self._cancelled = np.zeros(1)
-        self._memory = usable_memory()
         largest = max((stage.rescue_bytes for stage in self._stages), default=0)
-        self._room_to_rescue = threading.Semaphore(max(1, int(self._memory / 2 / (largest + 1))))
+        self._room_to_rescue = threading.Semaphore(max(1, int(spare_memory() / 2 / (largest + 1))))
 
     def compile(self) -> None:
         """Compile, or load from the cache, all but the solvers that only a hard fit needs."""
@@ -175,9 +177,10 @@ class Simulator:
             return done, memory.design.matrix.data
 
         done, columns = go_on(0, False, True)
-        if done < len(numbers) and stage.rescue_bytes < self._memory:
+        if done < len(numbers):
             with self._room_to_rescue, suppress(MemoryError):
-                done, columns = go_on(done, True, True)
+                if stage.rescue_bytes + self.plan.bytes_per_thread + _MARGIN < spare_memory():
+                    done, columns = go_on(done, True, True)
         if done < len(numbers):
             done, columns = go_on(done, False, False)
         if done < len(numbers):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsim.designs.completion import BLOCK
 from fastsim.designs.drawn import DrawnDesigns
 from fastsim.designs.rotation import Rotation
 from fastsim.jit.vectors import Table, Vector, aligned, padded
@@ -98,7 +99,8 @@ class Stage:
     def rescue_bytes(self) -> int:
         """The memory that the rescuers add."""
         (written, numbers), (at_last, most) = self._needs[False], self._needs[True]
-        return 8 * ((at_last - written) * self.form.n * self.form.covariance.p + most - numbers)
+        entries = (self.form.n + 2 * BLOCK) * (self.form.covariance.p + BLOCK)
+        return 8 * ((at_last - written) * entries + most - numbers)
 
     def unrotated(self, rows: Table) -> Table:
         """Rows in the study's coordinates."""

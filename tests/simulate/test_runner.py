@@ -322,7 +322,7 @@ def test_a_rescue_without_memory_leaves_its_fits_unconverged_and_counted(
     monkeypatch.setattr(job, "plan_study", impatient)
     rescued = run(study, tmp_path / "rescued.h5")
     if foreseen:
-        monkeypatch.setattr(simulator, "usable_memory", lambda: 1000)
+        monkeypatch.setattr(simulator, "spare_memory", lambda: 1000)
     else:
         monkeypatch.setattr(Stage, "memory", refusing)
     store = run(study, path)

@@ -67,7 +67,7 @@ def amplification(rate: float) -> float:
 
 
 @helper
-def softness(further: float, side: int) -> float:
+def softness(further: float, side: float) -> float:
     """What to add to a margin on that `further`, for one direction far softer than the mean field
     says, as a small or nearly square X can have.
     """

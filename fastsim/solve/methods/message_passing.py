@@ -22,6 +22,7 @@ from fastsim.solve.methods.penalty_step import (
     Columns,
     bulk_level,
     free_share,
+    is_support_in_doubt,
     penalty_step,
     set_bounds,
     spike_count,
@@ -33,6 +34,8 @@ from fastsim.solve.progress import RUNNING, advance, allowance, assess, intercep
 from fastsim.solve.workspace import Workspace, scratch_names
 
 PATIENCE = 8
+# How much nearer a fit must come while a coefficient is on the edge of its support.
+DOUBT = 10.0
 
 
 _columns = scratch_names(Columns)
@@ -134,6 +137,10 @@ def message_passing(problem: Problem, work: Workspace) -> int:
         # A step says nothing while the prox step is still growing, or before the scores have moved.
         if (prox_step < 0.7 * response.prox_step and stride > 0) or damping == 0:
             distance = max(distance, 2 * allowance(problem, work))
+        if penalty.l1 > 0 and distance <= allowance(problem, work):
+            each = distance / math.sqrt(max(share * penalty.slopes, 1.0))
+            if is_support_in_doubt(problem, curvature, each, work.coef, columns.descent):
+                distance *= DOUBT
         rounding = design.rounding * math.sqrt(begun + response.gain * first_scores)
         travel = math.sqrt(travelled + response.gain * score_travel)
         rounding = (rounding + (design.rounding + design.roughness) * travel) * max(

@@ -61,6 +61,44 @@ def blur(problem: Problem, work: Workspace, path: Path) -> float:
 
 
 @helper
+def _crossover(work: Workspace, path: Path) -> float:
+    """About the size of a coefficient that is on the very edge of the support.
+
+    One that belongs at zero is held at the width over its slack. So as the width shrinks it falls
+    far below this size, and any other comes to stand far above it.
+    """
+    return math.sqrt(path.penalty_width * work.progress.scale / path.spread)
+
+
+@helper
+def _negligible(work: Workspace, path: Path, allowed: float) -> float:
+    """The size below which a coefficient is taken for zero."""
+    width = path.penalty_width
+    harmless = max(0.1 * allowed / path.spread, 30 * width)
+    return min(harmless, max(1e4 * width, _crossover(work, path)))
+
+
+@helper
+def _magnitude(problem: Problem, work: Workspace, first: int) -> float:
+    """The root mean square of the group from `first`, or infinity if no corner holds it."""
+    last, level = group_at(problem.penalty, first)
+    group = work.coef[first:last]
+    return math.sqrt(dot(group, group) / group.size) if level > 0 else math.inf
+
+
+@helper
+def _is_support_in_doubt(problem: Problem, work: Workspace, path: Path, allowed: float) -> bool:
+    """Whether a group is too large to be set to zero, and too small to be sure of its place."""
+    penalty = problem.penalty
+    if penalty.l1 == 0:
+        return False
+    low, high, doubtful = _negligible(work, path, allowed), 10 * _crossover(work, path), 0
+    for first in range(0, penalty.slopes, penalty.group_size):
+        doubtful += low <= _magnitude(problem, work, first) < high
+    return doubtful > 0
+
+
+@helper
 def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allowed: float) -> float:
     """The factor by which the widths must yet shrink, or 0 once rounding error stops them."""
     # A wide X or a nearly kinked loss can leave a nearly flat edge, where the fit moves late.
@@ -74,6 +112,8 @@ def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allow
         snapping = path.penalty_width * path.spread * math.sqrt(problem.design.p) / 10
         cost = step.smoothing + snapping * step.force * (not problem.loss.quadratic)
         excess = max(excess, cost / (problem.goal.gap * step.objective + 1e-300))
+    if excess <= 1 and _is_support_in_doubt(problem, work, path, allowed):
+        excess = 2.0
     return excess if width > resolution(problem, work, path) / 30 else 0.0
 
 
@@ -92,13 +132,11 @@ def snap_to_zero(
     problem: Problem, work: Workspace, path: Path, allowed: float, step: Vector
 ) -> None:
     """Zero the groups that only the rounding of their corner holds away from it."""
-    penalty, coef, width = problem.penalty, work.coef, path.penalty_width
-    size = min(max(0.1 * allowed / path.spread, 30 * width), 1e4 * width)
+    penalty, coef, size = problem.penalty, work.coef, _negligible(work, path, allowed)
     fill(step, 0.0)
     for first in range(0, penalty.slopes, penalty.group_size):
-        last, level = group_at(penalty, first)
-        if level > 0 and dot(coef[first:last], coef[first:last]) < size * size * (last - first):
-            for j in range(first, last):
+        if _magnitude(problem, work, first) < size:
+            for j in range(first, group_at(penalty, first)[0]):
                 step[j] = -coef[j]
     shift(coef, work.error, problem.truth, 1.0, step)
     measure(problem, work)

@@ -91,6 +91,21 @@ def penalty_step(
 
 
 @helper
+def is_support_in_doubt(
+    problem: Problem, curvature: float, error: float, coef: Vector, descent: Vector
+) -> bool:
+    """Whether a group would enter or leave the fit if its fitted values were off by `error`."""
+    penalty, variances, doubtful = problem.penalty, problem.design.variances, 0
+    for first in range(0, penalty.slopes, penalty.group_size):
+        (last, level), squares = group_at(penalty, first), 0.0
+        stiffness = curvature * variances[first]
+        for j in range(first, last):
+            squares += (stiffness * coef[j] + descent[j]) ** 2
+        doubtful += (math.sqrt(squares) - level) ** 2 < stiffness * curvature * error * error
+    return doubtful > 0
+
+
+@helper
 def free_share(penalty: CompiledPenalty, weight: float, coef: Vector) -> float:
     """The share of directions in which the slopes respond to the gradient."""
     if penalty.l1 == 0:

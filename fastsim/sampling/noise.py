@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numba.core import types
+from numba import types
 
 from fastsim.jit.compiler import VECTOR, Interface, helper, in_place_kernel, ordered
 from fastsim.jit.elementary import exp64, expm1_64, log64, sine_and_cosine64

@@ -30,7 +30,7 @@ class Data(NamedTuple):
 
 
 class PathPeer(NamedTuple):
-    """Given data and a tolerance: the slopes at each λ, and the seconds of a five-fold selection."""
+    """From data and a tolerance: the slopes at each λ, and the seconds of five-fold selection."""
 
     name: str
     path: Callable[[Data, float], Array]

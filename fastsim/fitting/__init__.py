@@ -1,1 +1,1 @@
-"""`fit` on a caller's own arrays: its arguments, and the smaller problems that stand in for them."""
+"""Fits to given arrays: `fit`, the smaller problems that stand in for one, and selection."""

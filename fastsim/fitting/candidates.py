@@ -44,7 +44,7 @@ class Family:
         return self._least_null_lam() * np.geomspace(1, SPARSE_RANGE, DEFAULT_LAMS)
 
     def path(self, lams: Vector, kept: Vector | None = None, wanted: int = 0) -> Path:
-        """The fits to the rows `kept`, or to all, at falling λ. Those before `wanted` are starts."""
+        """Fits to the rows `kept`, or all, at falling λ. Those before `wanted` are only starts."""
         penalised = lams[: 0 if self.unit.shrinkage.is_absent else np.count_nonzero(lams)]
         rows = np.ones(len(self.y), bool) if kept is None else kept
         parts = []

@@ -17,7 +17,7 @@ LEAST_SLACK = {"selects": 1.0, "ridge": 0.05}
 
 
 def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table, Vector]:
-    """For each candidate, its residuals and its strain, which is at most 1 if they can be trusted."""
+    """Each candidate's residuals, and its strain, which is at most 1 if they can be trusted."""
     loss, shrinkage = vectorised(family.unit.loss), family.unit.shrinkage
     curvatures = np.nan_to_num(loss.curvature(path.residuals))
     freedom, slack = np.empty((2, len(lams)))
@@ -38,7 +38,7 @@ def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table,
 
 
 def _leverages(rows: Table, ridges: Vector) -> Vector:
-    """The diagonal of W(WᵀW + diag(ridges))⁻¹Wᵀ. Columns without a ridge are projected out first."""
+    """The diagonal of W(WᵀW + diag(ridges))⁻¹Wᵀ. Columns with no ridge are projected out."""
     free, held, leverages = rows[:, ridges == 0], rows[:, ridges > 0], np.zeros(len(rows))
     if free.size:
         units = np.linalg.norm(free, axis=0)

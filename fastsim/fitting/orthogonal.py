@@ -1,4 +1,4 @@
-"""Without a penalty only the span of the columns matters, and a pivoted QR factorisation finds it."""
+"""Without a penalty only the span of the columns matters, which a pivoted QR factor shows."""
 
 import math
 

@@ -77,14 +77,14 @@ def solve_path(
 ) -> Path:
     """Fit the rows `kept` at each λ, which multiplies the penalty of the `unit` objective.
 
-    Under a `concave` penalty that objective is the lasso, which is reweighted from index `wanted` on.
+    Under a `concave` penalty that objective is the lasso, reweighted from index `wanted` on.
     """
     (n, p), slopes = data.X.shape, compile_slopes(concave) if concave else NO_SLOPES
     out = np.empty((len(lams), p)), np.empty((len(lams), n)), np.empty(len(lams), OUTCOME)
     rows, scores = np.zeros(n, bool), np.zeros(n * bool(start.scores.size))
     rows[: len(kept)], scores[: start.scores.size] = kept, start.scores
     given = _NONE if unit.weights is None else unit.weights, rows, start.coef, scores, data.squares
-    arrays = *as_matrix(data.X), data.y, given, (*slopes, wanted), lams, out
+    arrays: Any = *as_matrix(data.X), data.y, given, (*slopes, wanted), lams, out
     request, equipped = Request((n, p), solver, accuracy, along_path=True), 1
     while not _solve_path(*(set_up := set_up_for(unit, request, equipped)).arguments, *arrays):
         equipped = set_up.equipped + 1

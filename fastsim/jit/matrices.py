@@ -81,7 +81,7 @@ def multiply(matrix: MatrixView, factor: float, x: Vector, out: Vector) -> None:
 
 @helper
 def _multiply_sparse(matrix: MatrixView, first: int, factor: float, x: Vector, out: Vector) -> bool:
-    """The product from row `first` on, if most of the columns need not be read; whether that is so."""
+    """The product from row `first` on, if most columns need not be read; returns whether so."""
     size = len(matrix.data)
     if not matrix.flipped or 2 * count_above(x[:size], 0.0) >= size:
         return False

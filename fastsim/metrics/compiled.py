@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import cast
 
 from fastsim.jit.compiler import helper, in_place_kernel, inlined
 from fastsim.jit.vectors import Table, Vector
@@ -29,7 +30,9 @@ def _and_then(record_earlier: Recorder, numbered: tuple[int, Metric]) -> Recorde
     return inlined(record)
 
 
-record_metrics: Recorder = functools.reduce(_and_then, enumerate(METRICS.values()), _record_none)
+record_metrics: Recorder = functools.reduce(
+    _and_then, enumerate(METRICS.values()), cast(Recorder, _record_none)
+)
 
 
 @in_place_kernel

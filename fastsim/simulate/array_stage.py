@@ -144,7 +144,7 @@ class _BuiltIn:
         return choice.solution, columns | {"lam_position": choice.position} if not lams else columns
 
     def _is_blurred(self, drawn: Drawn, coef: Vector) -> bool:
-        """Whether y has lost, beside a far larger signal, digits of the noise that the risk needs."""
+        """Whether a far larger signal has cost y digits of the noise that the risk needs."""
         if not isinstance(drawn.model, Model):
             return False
         error, size = drawn.errors((coef - drawn.beta)[None])[0], np.median(np.abs(drawn.y))

@@ -67,7 +67,7 @@ def check(problem: Problem, work: Workspace) -> float:
 def judge(
     problem: Problem, work: Workspace, scores: Vector, curvature: float, moved: float
 ) -> float:
-    """The rest of `check`, once the fit is measured and its fresh residual and pull are in place."""
+    """The rest of `check`, for a measured fit whose fresh residual and pull are in place."""
     design, penalty = problem.design, problem.penalty
     columns = _columns(work.columns, design.p)
     force = math.sqrt(dot(scores, scores) / problem.n_kept) + 1e-150

@@ -40,7 +40,7 @@ call_driver, _call_solver = _DRIVER.call, SOLVER.call
 
 
 def rung_table(ladder: Sequence[Rung], equipped: int, length: int) -> Vector:
-    """The ladder, padded to this length, with the solvers of its first `equipped` rungs compiled."""
+    """The ladder, padded to this length, with its first `equipped` solvers compiled."""
     table = np.zeros(length, RUNG)
     for level, rung in enumerate(ladder):
         address = rung.method.address if level < equipped else 0
@@ -100,7 +100,7 @@ def drive(problem: Problem, ladder: Vector, work: Workspace, claimed: bool) -> i
 
 @helper
 def run_unchecked(problem: Problem, ladder: Vector, work: Workspace) -> bool:
-    """One turn of the first solver, for a fit that is checked later; whether it claims to arrive."""
+    """One turn of the first solver, on a fit to be checked later; whether it claims to arrive."""
     aimed = _aimed(problem, ladder[0], problem.goal.distance)
     return _call_solver(ladder[0].solver, (aimed, work)) == ARRIVED
 

@@ -123,7 +123,7 @@ def _run_ahead(
 def _check_together(
     unit: Problem, work: Workspace, fits: Fits, first: int, stop: int, memory: Vector
 ) -> int:
-    """Keep the claims up to the first that fails, which is left in the workspace; return its index."""
+    """Keep the claims before the first that fails; leave that in the workspace, and say which."""
     (p, n), count = unit.design.matrix.data.shape, stop - first
     start = -np.int64(memory.ctypes.data) % 64 // 8
     scores = view(memory[start:], (count, n), np.float64)

@@ -1,6 +1,6 @@
 """The first traceback and the first warning of each of the user's estimators.
 
-Each is one row of bytes: its replication's number, most significant byte first, and then UTF-8 text.
+Each is one row of bytes: its replication's number, most significant byte first, then UTF-8 text.
 So the least of two rows is the earlier message, and an unwritten row is greater than any.
 """
 

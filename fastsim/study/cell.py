@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ _AS_SET = ("covariance", "rho", "density", "norm", "values", "prior_distance", "
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """A cell's `point` holds its swept keys and `settings` every key, as a study file names them."""
+    """`point` holds a cell's swept keys and `settings` every key, by their names in a file."""
 
     estimator: str
     point: dict[str, Scalar]
@@ -127,7 +127,7 @@ class Cell(Model, Place):
         settings: dict[str, Any] = place.settings | dict(chosen)
         adaptive, transfer = "lam_tilde" in settings, method.center == "prior"
         return cls(
-            **_fields(Place, place) | {"settings": settings},
+            **_fields(Place, replace(place, settings=settings)),
             **_fields(Model, model),
             method=method,
             chosen=dict(chosen),
@@ -188,7 +188,7 @@ class Cell(Model, Place):
 
 @dataclass(frozen=True, eq=False)
 class CustomCell(Place):
-    """Any other cell: it has the user's own estimator or data, or a rule that chooses its values."""
+    """Any other cell: with the user's own estimator or data, or a rule that chooses its values."""
 
     model: Model | DataPoint
     method: Estimator | Procedure = field(repr=False)

@@ -26,9 +26,9 @@ class Estimator(Part):
     `lam_tilde` in place of `lam` adapts the penalty to the noise: lam = lam_tilde·σₙ². An
     `intercept` is fitted beside β, and is never penalised nor counted in an error.
 
-    With `select` the grids are candidates, of which "cv" (in 5 `folds`), "loo", "oracle" or "theory"
-    picks one; `lam` may then be left out. The first two go by the mean of a `criterion` on the
-    held-out residuals: "absolute", "squared" or, under that loss, "quantile".
+    With `select` the grids are candidates, of which "cv" (in 5 `folds`), "loo", "oracle" or
+    "theory" picks one; `lam` may then be left out. The first two go by the mean of a `criterion` on
+    the held-out residuals: "absolute", "squared" or, under that loss, "quantile".
     """
 
     loss: Loss = field(default_factory=Squared)

@@ -157,7 +157,7 @@ class Study:
         ]
 
     def axes(self, estimator: str) -> dict[str, tuple[Any, ...]]:
-        """The estimator's swept keys, with their sorted values. Named noises may sweep their own."""
+        """The estimator's swept keys, with their sorted values. Each noise may have its own."""
         return axes_of(self, estimator)
 
     def with_replications(self, replications: int) -> Self:

@@ -137,7 +137,7 @@ def _step_share(problem: Problem, line: Line) -> float:
 
 @helper
 def _hides_a_direction(problem: Problem, model: Quadratic, chosen: Vector, scores: Vector) -> bool:
-    """Whether columns that no corner holds are so nearly collinear that sweeps would not show it."""
+    """Whether columns that no corner holds are too nearly collinear for sweeps to show it."""
     force, count = math.sqrt(dot(scores, scores) / problem.n_kept), 0
     for a in range(chosen.size):
         level = model.penalty.l1 * model.penalty.weights[a]

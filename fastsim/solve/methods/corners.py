@@ -88,7 +88,7 @@ def is_within_corners(corners: Corners, change: Vector) -> bool:
 
 @helper
 def weigh_penalty(penalty: CompiledPenalty, corners: Corners, out: SystemColumns) -> float:
-    """Add the corners to D, take their gradient from the force, and return the sum of their factors."""
+    """Add the corners to D, take their gradient from the force, and sum their factors."""
     total = 0.0
     for first in range(0, penalty.slopes if penalty.l1 > 0 else 0, penalty.group_size):
         (last, level), squares = group_at(penalty, first), 1e-300

@@ -40,7 +40,8 @@ class Vertex(NamedTuple):
     """For each corner: its point and slope, the slopes of its sides, and whether it is pinned.
 
     `units` is the scale of its slope, and `freedom` how likely it is thought to end up free. The
-    coefficients' points have the `error`, and the rest is scratch. An unpenalised coefficient has level sides, and can be pinned anywhere.
+    coefficients' points have the `error`, and the rest is scratch. An unpenalised coefficient has
+    level sides, and can be pinned anywhere.
     """
 
     points: Vector
@@ -65,9 +66,8 @@ _named = row_namer(Vertex)
 def new_vertex(n: int, p: int, memory: Vector) -> Vertex:
     """An unset vertex at the start of the memory."""
     whole = _named(view(memory, (VERTEX_VECTORS, n + p), np.float64), n + p)
-    return Vertex(
-        *whole[:10], view(whole.listed, n + p, np.int64), whole.force[:p], whole.error[:p]
-    )
+    last = view(whole.listed, n + p, np.int64), whole.force[:p], whole.error[:p]
+    return Vertex(*(whole[:10] + last))
 
 
 @helper
@@ -100,7 +100,7 @@ def first_to_reach(listed: Vector, keys: Vector, weights: Vector, need: float) -
 
 @helper
 def _locate(problem: Problem, basis: Basis, vertex: Vertex) -> None:
-    """Move the points to where the pinned corners meet; a second move removes the first's rounding."""
+    """Move the points to where the pinned corners meet; a second move removes rounding."""
     n = problem.design.n
     excess, coef, step = vertex.points[:n], vertex.points[n:], vertex.force
     for j in range(coef.size):

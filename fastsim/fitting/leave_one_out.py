@@ -14,6 +14,9 @@ from fastsim.losses.compiled import vectorised
 
 # The formula fails as a fit comes near to interpolating, so a candidate needs this tr V over df.
 LEAST_SLACK = {"selects": 1.0, "ridge": 0.05}
+# Counts of columns and rows jump about along a path, and the least criterion would chase the jumps.
+# So they are smoothed over this distance in log λ.
+SMOOTHING_REACH = 0.5
 
 
 def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table, Vector]:
@@ -32,9 +35,22 @@ def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table,
             rows = family.X[np.ix_(curved > 0, active)] * roots[:, None]
             leverages = _leverages(rows, ridges[active])
             freedom[index], slack[index] = leverages.sum(), roots**2 @ (1 - leverages)
+    if shrinkage.selects:
+        freedom, slack = _smoothed(np.log(np.maximum(lams, 1e-300)), np.array([freedom, slack]))
     ratios = np.where(freedom > 0, freedom / np.maximum(slack, 1e-12), 0.0)
     residuals = path.residuals + ratios[:, None] * loss.score(path.residuals)
     return residuals, ratios * LEAST_SLACK["selects" if shrinkage.selects else "ridge"]
+
+
+def _smoothed(positions: Vector, rows: Table) -> Table:
+    """Each row by local linear regression, a stretch of positions at a time."""
+    parts = []
+    for centres in np.array_split(positions, len(positions) // 100 + 1):
+        gaps = positions[:, None] - centres
+        near = np.maximum(1 - np.abs(gaps) / SMOOTHING_REACH, 0.0)
+        weights = near * (np.sum(near * gaps**2, 0) + 1e-18 - np.sum(near * gaps, 0) * gaps)
+        parts.append(rows @ weights / weights.sum(axis=0))
+    return np.hstack(parts)
 
 
 def _leverages(rows: Table, ridges: Vector) -> Vector:

@@ -5,6 +5,7 @@ whichever copy it loaded first. Copies are optimised apart and so round differen
 depend on whether the code came from the cache, and on what the process had run before.
 """
 
+import gc
 from typing import Any
 
 from llvmlite.binding import Linkage
@@ -27,4 +28,10 @@ class Sealed(Compiler):
         """Numba's own pipeline, into a library that keeps its helpers to itself."""
         self.state.library = _SealedLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        collecting = gc.isenabled()
+        gc.disable()  # Compiling makes millions of objects, and searching them only slows it.
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()

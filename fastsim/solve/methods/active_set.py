@@ -27,7 +27,7 @@ from fastsim.solve.methods.inverse import (
     set_weights,
 )
 from fastsim.solve.problem import SOLVER, Problem
-from fastsim.solve.progress import ARRIVED, NON_FINITE, STEP_LIMIT, advance, allowance
+from fastsim.solve.progress import ARRIVED, STEP_LIMIT, advance, allowance
 from fastsim.solve.workspace import Workspace, scratch_names
 
 # A column is watched if the last check found it pulled by this share of what its penalty holds.
@@ -110,6 +110,15 @@ def _admit(
             )
             columns.corners[place], columns.descent[place] = corner, pulls[k] - corner
     return pressing
+
+
+@helper
+def _least_fall(inverse: Inverse, descent: Vector) -> float:
+    """A floor under descentᵀ·inverse·descent, from the Hessian's trace."""
+    total = 0.0
+    for a in range(inverse.size[0]):
+        total += descent[a] ** 2 / inverse.variances[inverse.members[a]]
+    return total / (4 * inverse.size[0] + 1)
 
 
 @helper
@@ -199,11 +208,11 @@ def active_set(problem: Problem, work: Workspace) -> int:
         if pressing < 0:
             break
         multiply_inverse(inverse, columns.descent, columns.step)
-        distance = math.sqrt(abs(dot(columns.descent[:size], columns.step)))
-        allowed = allowance(problem, work)
-        if not distance < math.inf:
-            clear(inverse)
-            return NON_FINITE
+        fall, allowed = dot(columns.descent[:size], columns.step), allowance(problem, work)
+        if not _least_fall(inverse, columns.descent) <= fall < math.inf:
+            clear(inverse)  # Rounding has spoilt it.
+            continue
+        distance = math.sqrt(fall)
         # Steps that are tiny and no longer shrink are rounding.
         near = distance <= allowed or before / 2 < distance < 1e-10 * work.progress.typical
         if step and near and (pressing == 0 or before <= max(allowed, 2 * distance)):

@@ -15,7 +15,7 @@ from fastsim.jit.vectors import Table, Vector, assign, dot, fill, multiply_each,
 
 # The share of its variance that is added for each column. Where too few rows have any curvature,
 # it turns a direction that nothing resists into a very long step.
-DAMPING = 1e-9
+DAMPING = 1e-7
 
 
 class Inverse(NamedTuple):

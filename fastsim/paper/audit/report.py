@@ -6,7 +6,17 @@ from pathlib import Path
 
 from fastsim.analysis.tables import write_csv
 from fastsim.files import make_directory
-from fastsim.paper.audit import choices, entries, formulas, large_n, large_noise, noise_law, powers
+from fastsim.paper.audit import (
+    choices,
+    concave,
+    entries,
+    formulas,
+    large_n,
+    large_noise,
+    noise_law,
+    powers,
+    selection,
+)
 from fastsim.paper.audit.finding import Finding
 from fastsim.paper.audit.lab import Lab
 
@@ -29,6 +39,9 @@ EXPERIMENTS: tuple[Experiment, ...] = (
     choices.best_threshold,
     entries.light,
     entries.heavy,
+    entries.heavy_rows,
+    concave.regimes,
+    selection.data_driven,
 )
 
 

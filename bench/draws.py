@@ -25,7 +25,7 @@ class Product:
         return self.left.astype(float) @ self.right
 
     @cached_property
-    def T(self) -> "Product":
+    def T(self) -> Product:
         """The transpose."""
         return Product(self.right.T, self.left.T)
 

@@ -31,7 +31,7 @@ class Draw(NamedTuple):
     correlation: Array
 
     @classmethod
-    def of(cls, X: Array, noise: Array) -> "Draw":
+    def of(cls, X: Array, noise: Array) -> Draw:
         """The draw with its products, in X's precision."""
         noise = noise.astype(X.dtype)
         return cls(X, noise, X.T @ X / len(X), X.T @ noise / len(X))

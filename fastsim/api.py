@@ -1,10 +1,13 @@
 """The functions that scripts and the command line call. Each imports only what it needs."""
 
+# Some types are imported only for checkers, and `inspect.signature` must not look for them.
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from fastsim.errors import InputError
 
@@ -20,21 +23,21 @@ if TYPE_CHECKING:
     from fastsim.store.reader import Store
     from fastsim.study import Study
 
-FilePath: TypeAlias = str | PathLike[str]
+type FilePath = str | PathLike[str]
 
 
 def run(
-    study: "Study | FilePath",
+    study: Study | FilePath,
     path: FilePath,
     *,
     replications: int | None = None,
     threads: int | None = None,
     target_mcse: float | None = None,
     shard: str | tuple[int, int] | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     scheduler: str | None = None,
     progress: bool = True,
-) -> "Results":
+) -> Results:
     """Simulate a study, or a study file, into the store at `path`, and return its results.
 
     An existing store of the same study is resumed, or extended if `replications` (by default the
@@ -64,14 +67,14 @@ def run(
 
 
 def dry_run(
-    study: "Study | FilePath",
+    study: Study | FilePath,
     path: FilePath | None = None,
     *,
     replications: int | None = None,
     threads: int | None = None,
     target_mcse: float | None = None,
     shard: str | tuple[int, int] | None = None,
-) -> "DryRun":
+) -> DryRun:
     """The cells that `run` would simulate, with its time, memory and file size; writes nothing."""
     from fastsim.simulate.dry_run import DryRun
 
@@ -79,7 +82,7 @@ def dry_run(
     return DryRun(job, None if path is None else _path("path", path))
 
 
-def load(path: FilePath) -> "Results":
+def load(path: FilePath) -> Results:
     """The results committed to a store so far; it may be partial, or still being written."""
     from fastsim.analysis.results import Results
 
@@ -93,7 +96,7 @@ def info(path: FilePath) -> dict[str, str]:
     return overview(_store(path))
 
 
-def merge(shards: Iterable[FilePath], path: FilePath) -> "Results":
+def merge(shards: Iterable[FilePath], path: FilePath) -> Results:
     """Join every shard of a run, in any order, into a new store at `path`."""
     from fastsim.analysis.results import Results
     from fastsim.store.merge import merge_shards
@@ -102,9 +105,7 @@ def merge(shards: Iterable[FilePath], path: FilePath) -> "Results":
     return Results(merge_shards([_path("shard", each) for each in given], _path("path", path)))
 
 
-def predict(
-    study: "Study | FilePath", metric: str = "risk", *, progress: bool = True
-) -> "DataFrame":
+def predict(study: Study | FilePath, metric: str = "risk", *, progress: bool = True) -> DataFrame:
     """Each cell's predicted "risk", "prediction_error" or "l2_error", without simulating."""
     from fastsim.analysis.tables import as_frame
     from fastsim.simulate.progress import Progress
@@ -114,8 +115,8 @@ def predict(
 
 
 def tune(
-    study: "Study | FilePath", over: Sequence[str] = ("k", "lam"), *, progress: bool = True
-) -> "DataFrame":
+    study: Study | FilePath, over: Sequence[str] = ("k", "lam"), *, progress: bool = True
+) -> DataFrame:
     """The Huber threshold, the penalty's weight or both that give the least predicted risk."""
     from fastsim.analysis.tables import as_frame
     from fastsim.simulate.progress import Progress
@@ -125,11 +126,11 @@ def tune(
 
 
 def replay(
-    store: "Results | FilePath",
+    store: Results | FilePath,
     estimator: str,
     replication: int,
     at: Mapping[str, Any] | None = None,
-) -> "Replay":
+) -> Replay:
     """The data and coefficients of one stored fit, simulated again and checked against its risk.
 
     `at` gives a value for each key that the estimator sweeps.
@@ -150,13 +151,13 @@ def replay(
 
 
 def _job(
-    study: "Study | FilePath",
+    study: Study | FilePath,
     replications: int | None,
     threads: int | None,
     target_mcse: float | None,
     shard: str | tuple[int, int] | None,
     progress: bool = True,
-) -> "Job":
+) -> Job:
     from fastsim.simulate.job import Job
     from fastsim.simulate.progress import Progress
     from fastsim.store.layout import Shard
@@ -168,13 +169,13 @@ def _job(
     return Job(study, threads, target_mcse, Shard.parse(shard))
 
 
-def _study(given: "Study | FilePath") -> "Study":
+def _study(given: Study | FilePath) -> Study:
     from fastsim.study import Study
 
     return given if isinstance(given, Study) else Study.from_toml(_path("study", given))
 
 
-def _store(path: FilePath) -> "Store":
+def _store(path: FilePath) -> Store:
     from fastsim.store.reader import Store
 
     return Store(_path("path", path))

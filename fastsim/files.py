@@ -32,7 +32,7 @@ def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         file = partial.open("xb")
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"cannot write {path}: there is no directory {target.parent}") from None
     except PermissionError:
         raise InputError(f"cannot write {path}: no permission in {target.parent}") from None

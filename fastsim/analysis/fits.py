@@ -35,7 +35,7 @@ def export(store: Store, path: str | PathLike[str]) -> None:
         write(file, _schema(store, cells), _batches(store, cells))
 
 
-def to_frame(store: Store) -> "pd.DataFrame":
+def to_frame(store: Store) -> pd.DataFrame:
     """Every fit, in the columns of an export."""
     cells = _cell_table(store, for_spreadsheet=False)
     return pa.Table.from_batches(_batches(store, cells), _schema(store, cells)).to_pandas()

@@ -173,7 +173,9 @@ def _as_text(sheet: Sheet) -> str:
         widths = [max(map(len, column)) for column in zip(*head, *body, strict=True)]
         lines = [*head, ["-" * width for width in widths], *body]
         title = [_capital(block[0].measure.title)] * sheet.is_by_point
-        padded = ((" " * _GAP).join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        padded = (
+            (" " * _GAP).join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+        )
         parts.append("\n".join([*title, *padded]))
     notes = [sheet.caption, *[f"{_BEST} The best in its column."] * sheet.has_best, *sheet.notes]
     wrapped = (textwrap.fill(printable(note), PAGE_WIDTH, subsequent_indent="  ") for note in notes)

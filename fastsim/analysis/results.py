@@ -1,8 +1,10 @@
 """A stored run, and everything that can be made from it."""
 
+# Some types are imported only for checkers, and `inspect.signature` must not look for them.
+from __future__ import annotations
+
 # pandas, xarray, Matplotlib, Jinja and Arrow are each slower to import than a small study is to
 # run, so every method imports what it needs.
-
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -52,7 +54,7 @@ class Results:
         """Missing replications, and the first traceback and warning of each user's estimator."""
         return [*store_warnings(self.store), *passed_on(self.store)]
 
-    def summary(self, metric: str = "risk") -> "pd.DataFrame":
+    def summary(self, metric: str = "risk") -> pd.DataFrame:
         """One row for each cell: mean, quantiles and their intervals, prediction and verdict."""
         return as_frame(self.summary_rows(metric))
 
@@ -66,7 +68,7 @@ class Results:
         """`summary` as a "table" or "latex" of its main columns, or "csv" or "json" of all."""
         return render(self.summary_rows(metric), format, summary_table)
 
-    def table(self, metrics: str | Iterable[str] | None = None) -> "pd.DataFrame":
+    def table(self, metrics: str | Iterable[str] | None = None) -> pd.DataFrame:
         """The entries of a paper's table, in a row for each cell and metric.
 
         `statistic` says whether `estimate` and `standard_error` are the mean's or, where those are
@@ -82,7 +84,7 @@ class Results:
         """Estimators down and model points across, as "table" or "latex"; or "csv" or "json"."""
         return paper_text(self.store, self._metrics(metrics), format)
 
-    def compare(self, a: str, b: str, metric: str = "risk") -> "pd.DataFrame":
+    def compare(self, a: str, b: str, metric: str = "risk") -> pd.DataFrame:
         """The differences a − b and ratios a/b of two estimators, paired by replication."""
         return as_frame(self.compare_rows(a, b, metric))
 
@@ -95,13 +97,13 @@ class Results:
         """`compare` in one of the formats of `summary_text`."""
         return render(self.compare_rows(a, b, metric), format, compare_table)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row for each fit. `export` writes the same rows without holding them in memory."""
         from fastsim.analysis.fits import to_frame
 
         return to_frame(self.store)
 
-    def to_xarray(self, name: str | None = None) -> "xr.Dataset":
+    def to_xarray(self, name: str | None = None) -> xr.Dataset:
         """One estimator's fits, with an axis for each swept key and one for the replication.
 
         Recorded traces come with `trace_cut`, and coefficients are NaN beyond a cell's p. The name
@@ -123,7 +125,7 @@ class Results:
         estimators: str | Iterable[str] | None = None,
         at: Mapping[str, Any] | None = None,
         path: str | PathLike[str] | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """A Matplotlib figure, also saved to `path` (PNG, PDF or SVG) if one is given.
 
         `kind` is "risk" or "ratio" (simulation over theory) against the swept key `x`, "heatmap"

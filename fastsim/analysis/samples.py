@@ -75,9 +75,9 @@ class CellSample:
     index: int
     metric: str
     limit: int | None = None
-    origin: "CellSample | None" = None  # another metric of the cell, to share its work
+    origin: CellSample | None = None  # another metric of the cell, to share its work
 
-    def of(self, metric: str) -> "CellSample":
+    def of(self, metric: str) -> CellSample:
         """Another metric of the same replications, with what the two share worked out once."""
         return self if metric == self.metric else replace(self, metric=metric, origin=self)
 

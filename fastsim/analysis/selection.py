@@ -124,7 +124,7 @@ def _on_grid(key: str, value: Any, grid: Sequence[Any]) -> Any:
         return words[choice(key, value if isinstance(value, str) else display(value), words)]
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     nearest = min(grid, key=lambda point: abs(point - number))
     if not math.isclose(nearest, number, rel_tol=_MATCH_TOLERANCE):

@@ -175,7 +175,7 @@ def write_csv(rows: Sequence[Row], path: Path) -> None:
         file.write(f"{_as_csv(rows)}\n".encode())
 
 
-def as_frame(rows: Sequence[Row]) -> "pd.DataFrame":
+def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
     """Rows as a DataFrame, in which a column of numbers stays numeric when all are missing."""
     import pandas as pd
 

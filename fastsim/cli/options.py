@@ -103,7 +103,7 @@ def print_facts(facts: Mapping[str, str], *, err: bool = False) -> None:
         click.echo(label.ljust(width) + text.replace("\n", "\n" + " " * width), err=err)
 
 
-def read_study(path: Path) -> "Study":
+def read_study(path: Path) -> Study:
     """Read a study file, and pass on its notes."""
     from fastsim.study import Study
 
@@ -112,7 +112,7 @@ def read_study(path: Path) -> "Study":
     return study
 
 
-def read_results(path: Path) -> "Results":
+def read_results(path: Path) -> Results:
     """Open a store, and pass on its warnings."""
     from fastsim.api import load
 

@@ -60,7 +60,7 @@ class Objective:
     shrinkage: Shrinkage
     intercept: bool
     weights: Vector | None = None
-    set_ups: dict[Any, "_SetUp"] = field(default_factory=dict, init=False)
+    set_ups: dict[Any, _SetUp] = field(default_factory=dict, init=False)
 
 
 class Solution(NamedTuple):

@@ -37,7 +37,7 @@ class Padded(NamedTuple):
     squares: Vector
 
     @classmethod
-    def of(cls, X: Table, y: Vector) -> "Padded":
+    def of(cls, X: Table, y: Vector) -> Padded:
         """X is copied only if need be."""
         n, p = X.shape
         response = np.zeros(-(-n // _REGISTER) * _REGISTER)

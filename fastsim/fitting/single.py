@@ -28,7 +28,7 @@ class Centred(NamedTuple):
 
     @classmethod
     @np.errstate(all="ignore")  # Data that is not finite is named once the fit has failed.
-    def of(cls, X: Table, y: Vector) -> "Centred":
+    def of(cls, X: Table, y: Vector) -> Centred:
         """Centring frees the other columns from the intercept's."""
         n, p = X.shape
         centred = np.empty((n, p + 1), order="F" if X.flags.fnc else "C")

@@ -8,7 +8,7 @@ Routines and their helpers never allocate, which frees them from reference count
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -18,8 +18,6 @@ from numba.extending import intrinsic, register_jitable
 
 from fastsim.jit.cache import caching
 from fastsim.jit.sealing import Sealed
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
@@ -31,33 +29,35 @@ VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An entry point from Python that releases the GIL and is cached on disk."""
     return _entry_point(function, OPTIONS)
 
 
-def in_place_kernel(function: Function) -> Function:
+def in_place_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that allocates nothing, and so may pass its arrays to routines."""
     return _entry_point(function, NO_ALLOCATION)
 
 
-def _entry_point(function: Function, options: dict[str, Any]) -> Function:
+def _entry_point[Function: Callable[..., Any]](
+    function: Function, options: dict[str, Any]
+) -> Function:
     with caching("kernels") as cache:
         compile_ = numba.njit(nogil=True, cache=cache, pipeline_class=Sealed, **options)
         return cast(Function, compile_(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that is compiled into its callers, and allocates nothing."""
     return cast(Function, register_jitable(**NO_ALLOCATION)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that is always inlined, so that a loop which calls it can vectorise."""
     return cast(Function, register_jitable(**INLINED)(function))
 
 
-def ordered(function: Function) -> Function:
+def ordered[Function: Callable[..., Any]](function: Function) -> Function:
     """A small helper, always inlined, whose arithmetic keeps the order written."""
     return cast(Function, register_jitable(**IN_ORDER)(function))
 

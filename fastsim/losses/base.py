@@ -7,7 +7,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 from fastsim.errors import InputError
 
-LOSSES: dict[str, type["Loss"]] = {}
+LOSSES: dict[str, type[Loss]] = {}
 
 
 @dataclass_transform(frozen_default=True)

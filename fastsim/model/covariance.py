@@ -3,7 +3,7 @@
 import hashlib
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from fastsim.model import spectrum, ties
 
 Array = NDArray[np.float64]
-AnyArray = TypeVar("AnyArray", bound=np.ndarray)
 
 # Spikes are at most so few eigenvalues, each at least so many times any of the rest.
 MOST_SPIKES, _SPIKE_GAP = 8, 5.0
@@ -24,7 +23,7 @@ class Spikes(NamedTuple):
     bulk: float
 
 
-def read_only(array: AnyArray) -> AnyArray:
+def read_only[AnyArray: np.ndarray](array: AnyArray) -> AnyArray:
     """The array itself, protected because cells share it."""
     array.flags.writeable = False
     return array

@@ -20,7 +20,7 @@ SMALLEST_TAIL_INDEX = 0.5
 class Component(NamedTuple):
     """With probability `mass`, location + scale·w for a symmetric w, or for |w| if `folded`."""
 
-    law: "NoiseLaw"
+    law: NoiseLaw
     mass: float = 1.0
     location: float = 0.0
     scale: float = 1.0

@@ -133,7 +133,7 @@ class Source(NamedTuple):
     key_low: Word
 
 
-def noise_source(law: "NoiseLaw", n: int, clip: float, seed: int) -> Source:
+def noise_source(law: NoiseLaw, n: int, clip: float, seed: int) -> Source:
     """Compiles the law's sampler if need be."""
     values = [float(value) for value in law.parameters.values()]
     key = streams.stream_key(seed, "noise", law.name, values, n)
@@ -157,7 +157,7 @@ def _draw(source: Source, start: int, step: int, stream: Vector, out: Table) -> 
 
 
 def draw_noise(
-    law: "NoiseLaw", n: int, clip: float, seed: int, start: int, stop: int, step: int = 1
+    law: NoiseLaw, n: int, clip: float, seed: int, start: int, stop: int, step: int = 1
 ) -> Table:
     """Unit-scale noise clipped to ±clip, one row for each replication in the range."""
     out = np.empty((len(range(start, stop, step)), n))

@@ -41,7 +41,7 @@ class Parcel(NamedTuple):
     study: bytes  # pickled by value, so that a loss defined in a notebook travels too
 
     @classmethod
-    def of(cls, job: Job) -> "Parcel":
+    def of(cls, job: Job) -> Parcel:
         """Pack a job's study, with the user's own modules, which a worker may not have."""
         names = set().union(*(each.modules for each in job.study.code.values()))
         names -= {"__main__", *cloudpickle.list_registry_pickle_by_value()}

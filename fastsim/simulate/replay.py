@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fastsim.simulate.simulator import Replay
 
 
-def replay_stored(store: Store, cell_index: int, replication: int) -> "Replay":
+def replay_stored(store: Store, cell_index: int, replication: int) -> Replay:
     """The design, response and coefficients of a stored fit, checked against its stored risk."""
     planned = Numbers(0, store.layout.replications - 1, whole=True)
     replication = planned.one("replication", replication)

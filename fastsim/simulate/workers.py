@@ -29,7 +29,7 @@ class Workers(NamedTuple):
     width: int
     batch: int = 1
 
-    def blocks(self, wanted: Iterator[range], count: int) -> Generator[list[Block], None, None]:
+    def blocks(self, wanted: Iterator[range], count: int) -> Generator[list[Block]]:
         """The `count` blocks as they finish, and none during a long wait. Closing cancels."""
         size = max(1, min(self.batch, count // self.width))
         remaining = iter(lambda: list(islice(wanted, size)), [])

@@ -36,14 +36,14 @@ class Shard(NamedTuple):
     total: int = 1
 
     @classmethod
-    def parse(cls, given: "str | tuple[int, int] | None") -> "Shard":
+    def parse(cls, given: str | tuple[int, int] | None) -> Shard:
         """Read "I/N" or (I, N); None is the whole run."""
         if given is None:
             return cls()
         try:
             parts = given.split("/") if isinstance(given, str) else given
             number, total = (int(str(part)) for part in parts)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             number = total = 0
         if not 0 <= number < total:
             raise InputError(f"shard must be I/N with I from 0 to N − 1, such as 0/4, not {given}")

@@ -28,7 +28,7 @@ class Message(NamedTuple):
         return self.replication.to_bytes(8) + text.ljust(room, b"\0")
 
     @classmethod
-    def decode(cls, row: bytes) -> "Message | None":
+    def decode(cls, row: bytes) -> Message | None:
         """The inverse of `encode`, or None for an unwritten row."""
         text = row[8:].rstrip(b"\0").decode(errors="ignore")
         return None if row == NO_MESSAGE else cls(int.from_bytes(row[:8]), text)

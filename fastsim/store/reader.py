@@ -1,5 +1,8 @@
 """Reading a store, whole or partial, also while a run writes to it."""
 
+# Some types are imported only for checkers, and `inspect.signature` must not look for them.
+from __future__ import annotations
+
 import io
 import os
 import weakref
@@ -141,7 +144,7 @@ class Store:
             return blank_messages(0)
         return self.arrays.read("messages", *map(range, self.layout.arrays["messages"].shape))
 
-    def study(self) -> "Study":
+    def study(self) -> Study:
         """The study itself; a user's own loss, penalty or data must be defined first."""
         from fastsim.study import Study
 
@@ -260,4 +263,4 @@ def _spans(counts: np.ndarray, block_size: int) -> list[range]:
     starts = blocks * block_size
     stops = starts + counts[blocks]
     gap = starts[1:] != stops[:-1]
-    return list(map(range, starts[np.append(True, gap)], stops[np.append(gap, True)]))
+    return list(map(range, starts[np.append(True, gap)], stops[np.append(gap, True)], strict=True))

@@ -101,7 +101,7 @@ class _Unfailing:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.file, name)
 
-    def __enter__(self) -> "_Unfailing":
+    def __enter__(self) -> _Unfailing:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -74,7 +74,7 @@ class Writer:
         sums = [0] * len(blocks)
         for name, array in layout.fields.items():
             parts = [np.asarray(block.columns[name], array.dtype) for block in blocks]
-            sums = list(map(checksum, parts, sums))
+            sums = list(map(checksum, parts, sums, strict=True))
             self.arrays.write(name, 0, first * layout.block_size, np.concatenate(parts, axis=1))
         if layout.message_count:
             kept = self.arrays.read("messages", *map(range, layout.arrays["messages"].shape))

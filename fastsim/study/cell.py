@@ -120,9 +120,7 @@ class Cell(Model, Place):
     intercept: bool
 
     @classmethod
-    def of(
-        cls, place: Place, model: Model, method: Estimator, chosen: Mapping[str, float]
-    ) -> "Cell":
+    def of(cls, place: Place, model: Model, method: Estimator, chosen: Mapping[str, float]) -> Cell:
         """The estimator at this place, with the `chosen` values for any candidates."""
         settings: dict[str, Any] = place.settings | dict(chosen)
         adaptive, transfer = "lam_tilde" in settings, method.center == "prior"

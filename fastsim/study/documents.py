@@ -31,7 +31,7 @@ _KEPT_FUNCTIONS = 256
 _functions: dict[str, UserFunction] = {}
 
 
-def register_code(study: "Study") -> Code:
+def register_code(study: Study) -> Code:
     """The fingerprint of each of the user's functions, with its arguments."""
     parts: dict[str | None, Any] = {None: study.data, **study.methods}  # type: ignore[dict-item]
     code = {}
@@ -45,7 +45,7 @@ def register_code(study: "Study") -> Code:
     return code
 
 
-def document_of(study: "Study") -> dict[str, Any]:
+def document_of(study: Study) -> dict[str, Any]:
     """`Study.to_data`."""
 
     def table(name: str | None, part: Part | UserFunction) -> dict[str, Any]:

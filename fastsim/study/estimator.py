@@ -77,7 +77,7 @@ class Estimator(Part):
         on_default_grid = self.finds_lams and self.select != "theory"
         return [*(f"chosen_{key}" for key in self.chosen_keys), *["lam_position"] * on_default_grid]
 
-    def at(self, point: Mapping[str, Any]) -> "Estimator":
+    def at(self, point: Mapping[str, Any]) -> Estimator:
         """The estimator with each of its grids that the point names at that one value."""
         values = self.settings() | dict(point)
         own = {key: point[key] for key in (*WEIGHT_KEYS, "solver") if key in point}

@@ -17,7 +17,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
-_BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__dict__", "__weakref__", "_abc_impl"}
+_BOOKKEEPING = {
+    "__annotate_func__",
+    "__doc__",
+    "__module__",
+    "__firstlineno__",
+    "__dict__",
+    "__weakref__",
+    "_abc_impl",
+}
 
 
 class Fingerprint(NamedTuple):

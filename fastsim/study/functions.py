@@ -1,6 +1,7 @@
 """The user's own estimators and data: Python functions, whose keyword arguments may be grids."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
@@ -105,8 +106,8 @@ class Data(UserFunction):
 
 def _signature(function: Any) -> inspect.Signature | None:
     try:
-        return inspect.signature(function)
-    except (TypeError, ValueError):  # Some compiled functions do not show theirs.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    except TypeError, ValueError:  # Some compiled functions do not show theirs.
         return None
 
 

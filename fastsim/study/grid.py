@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fastsim.study.study import Study
 
 
-def cells_of(study: "Study") -> tuple[AnyCell, ...]:
+def cells_of(study: Study) -> tuple[AnyCell, ...]:
     """Every cell: estimators by name, and each one's points in C order over its axes."""
     count = sum(
         math.prod(map(len, _axes(settings, method).values()))
@@ -35,7 +35,7 @@ def cells_of(study: "Study") -> tuple[AnyCell, ...]:
     return tuple(cell for name in study.methods for cell in maker.cells(name))
 
 
-def axes_of(study: "Study", estimator: str) -> dict[str, tuple[Any, ...]]:
+def axes_of(study: Study, estimator: str) -> dict[str, tuple[Any, ...]]:
     """The keys that any of the estimator's cells sweeps, with their sorted values."""
     method, values = study.methods[estimator], dict[str, set[Any]]()
     for settings in _settings(study, method):
@@ -45,7 +45,7 @@ def axes_of(study: "Study", estimator: str) -> dict[str, tuple[Any, ...]]:
     return {key: tuple(sorted(values[key])) for key in keys}
 
 
-def _settings(study: "Study", method: Estimator | Procedure) -> list[dict[str, Any]]:
+def _settings(study: Study, method: Estimator | Procedure) -> list[dict[str, Any]]:
     """Every key that bears on an estimator's cells, under each of the noises."""
     return [model | method.settings() for model in study.model_settings()]
 
@@ -58,7 +58,7 @@ def _axes(settings: Mapping[str, Any], method: Estimator | Procedure) -> dict[st
 class _CellMaker:
     """Makes cells that share their models."""
 
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self.study = study
         self.model_keys = frozenset().union(*study.model_settings())
         self.models = ModelMaker(study)

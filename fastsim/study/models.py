@@ -27,7 +27,7 @@ _SIGNAL_KEYS = ("density", "norm", "values", "prior_distance", "beta")
 class ModelMaker:
     """Makes models that share their covariances and signals."""
 
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self._study = study
         self._made: dict[Any, Model] = {}
         self._covariance = functools.cache(self._new_covariance)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,8 +54,6 @@ NUMBERS = {
 }
 
 _COEFFICIENT = Numbers(-1e12, 1e12)
-
-Component = TypeVar("Component", NoiseLaw, Loss, Penalty)
 
 
 class Part:
@@ -209,7 +207,9 @@ class Noise(Part):
         self._set(winsorize=flag("winsorize", self.winsorize))
 
 
-def at_point(component: Component, point: Mapping[str, Any]) -> Component:
+def at_point[Component: (NoiseLaw, Loss, Penalty)](
+    component: Component, point: Mapping[str, Any]
+) -> Component:
     """The law, loss or penalty with each of its parameters at one value."""
     return type(component)(**{key: point[key] for key in component.parameters})
 

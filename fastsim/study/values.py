@@ -12,16 +12,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fastsim.errors import InputError
 from fastsim.study import limits
 
-Scalar: TypeAlias = float | int | str
-Grid: TypeAlias = float | Iterable[float] | Mapping[str, Any]
-Words: TypeAlias = str | Iterable[str]
+type Scalar = float | int | str
+type Grid = float | Iterable[float] | Mapping[str, Any]
+type Words = str | Iterable[str]
 
 SPACINGS: dict[str, Callable[..., np.ndarray]] = {
     "geomspace": np.geomspace,

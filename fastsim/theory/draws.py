@@ -78,7 +78,7 @@ class Batch(NamedTuple):
     controls: Array
     """‖ζ‖²/p − 1 and ζᵀΣζ/tr Σ − 1, as [pair, control]. Their means are zero."""
 
-    def balanced(self) -> "Batch":
+    def balanced(self) -> Batch:
         """Rescaled so that ‖ζ‖² is right on average, which lets a search see p/n exactly."""
         return self._replace(pushes=self.pushes / math.sqrt(1 + self.controls[:, 0].mean()))
 

@@ -25,11 +25,11 @@ class Tail(NamedTuple):
     values: Array
     masses: Array
 
-    def times(self, other: "Tail") -> "Tail":
+    def times(self, other: Tail) -> Tail:
         """The law of the product of two independent variables, with close values pooled."""
         return Tail(*(np.outer(a, b) for a, b in zip(self, other, strict=True))).pooled()
 
-    def pooled(self) -> "Tail":
+    def pooled(self) -> Tail:
         """The same law in one dimension, with close values merged into their mean."""
         values, masses = self.values.ravel(), self.masses.ravel()
         levels = np.log(np.maximum(values, 1e-300))

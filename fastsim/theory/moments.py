@@ -20,7 +20,7 @@ class Limit(NamedTuple):
     cause: str
     sure: bool = True
 
-    def of_root(self) -> "Limit":
+    def of_root(self) -> Limit:
         """The limit of the square root."""
         return self._replace(tail_index=2 * self.tail_index)
 

@@ -32,7 +32,7 @@ def test_elementary_functions_are_good_to_a_few_units_in_the_last_place():
     sizes = np.geomspace(1e-30, 699, 500)
     exponent = np.r_[sizes, -sizes, np.linspace(-5, 5, 1001)]
     angle = np.linspace(-np.pi / 2, np.pi / 2, 2001)
-    results = zip(*map(elementary_functions, positive, exponent, angle), strict=True)
+    results = zip(*map(elementary_functions, positive, exponent, angle, strict=True), strict=True)
     log64, log32, exp64, expm1_64, circle64, circle32 = map(np.array, results)
     np.testing.assert_allclose(log64, np.log(positive), rtol=1e-15)
     np.testing.assert_allclose(log32, np.log(positive), rtol=5e-7)

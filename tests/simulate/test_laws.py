@@ -81,7 +81,7 @@ def test_lazy_and_dense_risks_have_one_law(name, n, p, replications):
     lazy, dense = (
         simulate(ESTIMATORS[name], engine, n, p, replications) for engine in ("lazy", "dense")
     )
-    assert min(map(agreement, lazy.columns["risk"], dense.columns["risk"])) > LEVEL
+    assert min(map(agreement, lazy.columns["risk"], dense.columns["risk"], strict=True)) > LEVEL
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -130,12 +130,15 @@ def test_arrays_hold_the_dense_engines_data(model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_lazy_and_dense_risks_have_one_law(model):
-    assert min(map(agreement, *(risks(engine, **MODELS[model]) for engine in ENGINES))) > LEVEL
+    assert (
+        min(map(agreement, *(risks(engine, **MODELS[model]) for engine in ENGINES), strict=True))
+        > LEVEL
+    )
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_comparison_rejects_an_engine_that_ignores_the_model(model):
-    assert min(map(agreement, risks("lazy"), risks("dense", **MODELS[model]))) < LEVEL
+    assert min(map(agreement, risks("lazy"), risks("dense", **MODELS[model]), strict=True)) < LEVEL
 
 
 @pytest.mark.parametrize("engine", ENGINES)

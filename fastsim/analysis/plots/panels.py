@@ -87,7 +87,7 @@ class Chart:
         keys = (key for key in self.sweep if key in self.model_keys)
         return [key for key in keys if not all(key in point for point in points)]
 
-    def without(self, why: Callable[[int], str]) -> "Chart":
+    def without(self, why: Callable[[int], str]) -> Chart:
         """The chart less the cells for which there is a reason, which goes into the notes."""
         reasons = {index: why(index) for index in self.cells}
         kept = [index for index, reason in reasons.items() if not reason]
@@ -96,7 +96,7 @@ class Chart:
             raise InputError(f"there is nothing to plot. {' '.join(notes)}")
         return replace(self, cells=kept)
 
-    def sweeping(self, key: str) -> "Chart":
+    def sweeping(self, key: str) -> Chart:
         """The chart of the cells that sweep the key."""
         cells = self.store.cells
         return self.without(lambda index: f"{key} is not swept" * (key not in cells[index].point))

@@ -12,7 +12,7 @@ import numpy as np
 
 import fastsim
 from bench import measure
-from fastsim.simulate.machine import usable_cores
+from fastsim.machine import usable_cores
 
 N, P = 100, 20
 BETA = np.ones(P)

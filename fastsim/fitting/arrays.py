@@ -26,7 +26,7 @@ from fastsim.losses.compiled import CompiledLoss, compile_loss
 from fastsim.penalties import Shrinkage
 from fastsim.penalties.compiled import CompiledPenalty
 from fastsim.solve.catalogue import path_method
-from fastsim.solve.driver import RUNG, UNEQUIPPED, begin, call_driver, drive, rung_table
+from fastsim.solve.driver import RUNG, UNEQUIPPED, begin, call_driver, compiling, drive, rung_table
 from fastsim.solve.policy import Rung, choose_solver, ladder, require_able
 from fastsim.solve.problem import Goal, Problem
 from fastsim.solve.profile import Access, given_profile
@@ -163,9 +163,11 @@ def set_up_for(objective: Objective, key: Any, equipped: int) -> _SetUp:
     distance = accuracy.tol
     if loss.quadratic and not kind.selects and rungs[0].solver == "irls":
         distance = _LINEAR_DISTANCE
+    with compiling(rungs[:equipped]):
+        products = explicit.address
     routines = (
         drive.address,
-        explicit.address,
+        products,
         max(rung.method.memory for rung in rungs[: equipped or 1]),
         *rungs[0].method[2:],
     )

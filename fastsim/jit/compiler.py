@@ -7,21 +7,24 @@ Routines and their helpers never allocate, which frees them from reference count
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic, register_jitable
 
-from fastsim.jit.cache import caching
-from fastsim.jit.sealing import Sealed
+from fastsim.jit.cache import CodeCache
+from fastsim.jit.sealing import LinkedOnly, Sealed
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
-NO_ALLOCATION = {**OPTIONS, "_nrt": False}
+IN_PLACE = {**OPTIONS, "_nrt": False}
+# The options of helpers.
+NO_ALLOCATION = {**IN_PLACE, "pipeline_class": LinkedOnly}
 INLINED = {**NO_ALLOCATION, "forceinline": True}
 IN_ORDER = {**INLINED, "fastmath": {"contract"}}
 
@@ -36,15 +39,15 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def in_place_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that allocates nothing, and so may pass its arrays to routines."""
-    return _entry_point(function, NO_ALLOCATION)
+    return _entry_point(function, IN_PLACE)
 
 
 def _entry_point[Function: Callable[..., Any]](
     function: Function, options: dict[str, Any]
 ) -> Function:
-    with caching("kernels") as cache:
-        compile_ = numba.njit(nogil=True, cache=cache, pipeline_class=Sealed, **options)
-        return cast(Function, compile_(function))
+    dispatcher = numba.njit(nogil=True, pipeline_class=Sealed, **options)(function)
+    dispatcher._cache = CodeCache(function)
+    return cast(Function, dispatcher)
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
@@ -65,30 +68,43 @@ def ordered[Function: Callable[..., Any]](function: Function) -> Function:
 class Routine:
     """A function with a fixed signature, compiled when its address is first asked for.
 
-    `variant` names its cache folder; None keeps it out of the cache, as users' code must be. One
-    that is `flat` has all its helpers inlined, which speeds up short calls and slows compiling.
+    Users' code is never `cached`. A routine that is `flat` has all its helpers inlined, which
+    speeds up short calls and slows compiling.
     """
 
     def __init__(
-        self, function: Callable[..., Any], signature: Any, variant: str | None, flat: bool = True
+        self, function: Callable[..., Any], signature: Any, cached: bool = True, flat: bool = True
     ) -> None:
-        self._function, self._signature, self._variant = function, signature, variant
-        self._options = INLINED if flat else NO_ALLOCATION
+        self._function, self._signature = function, signature
+        self._cache = CodeCache(function) if cached else None
+        self._options = {**IN_PLACE, "forceinline": flat}
         self._compiled: Any = None
         self._compiling = threading.Lock()
 
     @property
     def address(self) -> int:
         """Where the machine code starts."""
-        with self._compiling:
-            if self._compiled is None:
-                with caching(self._variant or "") as cache:
-                    cache = cache and self._variant is not None
-                    compile_ = numba.cfunc(
-                        self._signature, cache=cache, pipeline_class=Sealed, **self._options
-                    )
-                    self._compiled = compile_(self._function)
+        self.compile(wait=True)
         return int(self._compiled.address)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is compiled, here or in the cache."""
+        return bool(self._compiled or (self._cache and self._cache.holds(self._signature)))
+
+    def compile(self, wait: bool) -> None:
+        """Compile or load it. If another process is compiling it, `wait` for that or leave it."""
+        with self._compiling:
+            if self._compiled is not None:
+                return
+            claim = self._cache.claim(self._signature, wait) if self._cache else nullcontext(True)
+            with claim as mine:
+                if mine:
+                    signature = self._signature.args, self._signature.return_type
+                    compiled = CFunc(self._function, signature, {}, self._options, Sealed)
+                    compiled._cache = self._cache or compiled._cache
+                    compiled.compile()
+                    self._compiled = compiled
 
 
 class Interface:
@@ -100,17 +116,17 @@ class Interface:
 
     def routine(self, function: Callable[..., Any]) -> Routine:
         """Decorator for a function that implements the interface."""
-        return Routine(function, self.signature, "routines")
+        return Routine(function, self.signature)
 
     def long_routine(self, function: Callable[..., Any]) -> Routine:
         """The same, for one whose steps are too long to gain from having every helper inlined."""
-        return Routine(function, self.signature, "routines", flat=False)
+        return Routine(function, self.signature, flat=False)
 
     def variant(self, closure: Callable[..., Any], name: str, flat: bool = True) -> Routine:
         """One of several routines that a factory makes from the same source."""
-        # Numba names symbols after the function, and equal names from its cache would collide.
+        # Symbols and cached files are named after the function.
         closure.__qualname__ = f"{closure.__name__}_{name}"
-        return Routine(closure, self.signature, "routines", flat)
+        return Routine(closure, self.signature, flat=flat)
 
 
 def _caller(callee: Any) -> Any:
@@ -141,14 +157,11 @@ def record_type(record: type, **fields: Any) -> Any:
 
 @contextmanager
 def on_compile(callback: Callable[[], None]) -> Iterator[None]:
-    """Call `callback` once, when something in the block is compiled and not found in the cache."""
+    """Call `callback` for each function that the block compiles and does not find in the cache."""
 
     class Announcer(event.Listener):
-        pending = True
-
-        def on_start(self, _: Any) -> None:
-            if self.pending:
-                self.pending = False
+        def on_start(self, happening: Any) -> None:
+            if happening.data["name"].startswith("translate_bytecode"):
                 callback()
 
         def on_end(self, _: Any) -> None:

@@ -4,7 +4,6 @@ Coefficient vectors need room for three entries past the last row.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -89,35 +88,15 @@ def listed_dots(rows: Table, listed: Vector, x: Vector, out: Vector) -> None:
             out[j + k] = dots[k]
 
 
-@ordered
-def _gather_four(parts: Any, x: Any, sums: Any) -> Any:
-    a, b, c, d = parts
-    return fma(a, x, sums[0]), fma(b, x, sums[1]), fma(c, x, sums[2]), fma(d, x, sums[3])
-
-
 @helper
 def cross_dots(rows: Table, others: Table, out: Table) -> None:
-    """out = rows·othersᵀ, sixteen entries to a pass."""
-    zero = splat(rows, 0.0)
+    """out = rows·othersᵀ. Each four of the others are read from memory once."""
     for j in range(0, len(others), 4):
-        a, b, c, d = _next_four(others, j, len(others))
-        for i in range(0, len(rows), 4):
-            w, x, y, z = _next_four(rows, i, len(rows))
-            of_w = of_x = of_y = of_z = (zero, zero, zero, zero)
-            for k in range(0, a.size, lanes(a)):
-                parts = load(a, k), load(b, k), load(c, k), load(d, k)
-                of_w, of_x = (
-                    _gather_four(parts, load(w, k), of_w),
-                    _gather_four(parts, load(x, k), of_x),
-                )
-                of_y, of_z = (
-                    _gather_four(parts, load(y, k), of_y),
-                    _gather_four(parts, load(z, k), of_z),
-                )
-            sums = totals(*of_w), totals(*of_x), totals(*of_y), totals(*of_z)
-            for row in range(min(4, len(rows) - i)):
-                for column in range(min(4, len(others) - j)):
-                    out[i + row, j + column] = sums[row][column]
+        four = _next_four(others, j, len(others))
+        for i in range(len(rows)):
+            dots = _dot_four(four, rows[i])
+            for k in range(min(4, len(others) - j)):
+                out[i, j + k] = dots[k]
 
 
 @helper

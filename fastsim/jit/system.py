@@ -1,11 +1,17 @@
 """Raw memory, the clock and Fortran calls, for code that may not allocate."""
 
+import ctypes
+import sys
+import time
 from typing import Any
 
+import scipy
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
+
+from fastsim.errors import FastsimError
 
 _BYTES = cgutils.voidptr_t
 
@@ -62,19 +68,34 @@ def row_namer(names: Any) -> Any:
     return name_rows
 
 
+if sys.platform == "win32":
+    _ticks = ctypes.c_int64()
+    ctypes.windll.kernel32.QueryPerformanceFrequency(ctypes.byref(_ticks))
+    _counter = ctypes.cast(ctypes.windll.kernel32.QueryPerformanceCounter, ctypes.c_void_p)
+    binding.add_symbol("QueryPerformanceCounter", _counter.value)
+    TICK_SECONDS = 1 / _ticks.value
+else:
+    TICK_SECONDS = 1e-9
+
+
 @intrinsic
 def clock(typing_context: Any) -> Any:
-    """The time in nanoseconds, from C11's `timespec_get`."""
+    """The ticks of a clock that never goes back, each of `TICK_SECONDS`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole, int32 = ir.IntType(64), cgutils.int32_t
-        time = cgutils.alloca_once(builder, whole, size=2)
-        shape = ir.FunctionType(int32, [whole.as_pointer(), int32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "timespec_get")
-        builder.call(function, [time, int32(1)])
-        # Nanoseconds are a C long, which on Windows leaves the upper half unset.
-        nanoseconds = builder.and_(builder.load(builder.gep(time, [int32(1)])), whole(2**31 - 1))
-        return builder.add(builder.mul(builder.load(time), whole(10**9)), nanoseconds)
+        slots = cgutils.alloca_once(builder, whole, size=2)
+
+        def call(name: str, *arguments: Any) -> None:
+            shape = ir.FunctionType(int32, [each.type for each in arguments])
+            builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
+
+        if sys.platform == "win32":
+            call("QueryPerformanceCounter", slots)
+            return builder.load(slots)
+        call("clock_gettime", int32(time.CLOCK_MONOTONIC), slots)
+        nanoseconds = builder.load(builder.gep(slots, [int32(1)]))
+        return builder.add(builder.mul(builder.load(slots), whole(10**9)), nanoseconds)
 
     return types.int64(), generate
 
@@ -84,6 +105,11 @@ def fortran(library: str, name: str) -> Any:
 
     Characters are passed by their code. The call returns its last integer, LAPACK's `info`.
     """
+    if scipy.show_config("dicts")["Build Dependencies"]["blas"].get("cython blas ilp64"):
+        raise FastsimError(
+            "this SciPy passes 64-bit integers to BLAS, and fastsim needs the usual 32-bit ones: "
+            "install SciPy from PyPI or conda-forge"
+        )
     symbol = f"fastsim_{name}"
     binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
 

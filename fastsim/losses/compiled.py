@@ -46,7 +46,7 @@ COMPILED_LOSS = record_type(CompiledLoss, parameters=VECTOR)
 @functools.cache
 def _routine(loss_class: type[Loss]) -> Routine:
     signature = _LOOP.signature.return_type(formula_type(loss_class), *_ARGUMENTS)
-    return Routine(run_loop, signature, loss_class.name if loss_class.is_built_in() else None)
+    return Routine(run_loop, signature, cached=loss_class.is_built_in())
 
 
 def compile_loss(loss: Loss) -> CompiledLoss:

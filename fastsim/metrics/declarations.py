@@ -123,7 +123,7 @@ def l2_norm(fit: Solved) -> float:
     return math.sqrt(total)
 
 
-@metric(by_coordinate=True)
+@metric(applies=lambda cell: cell.selects or cell.has_cheap_coordinates, by_coordinate=True)
 def l1_error(fit: Solved) -> float:
     """‖e‖₁."""
     total = 0.0

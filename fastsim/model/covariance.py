@@ -189,7 +189,7 @@ class AR1(Covariance):
 
     def matrix(self) -> Array:
         lags = np.arange(self.p)
-        return (self.rho**lags)[np.abs(lags[:, None] - lags)]
+        return np.power(self.rho, lags, dtype=np.float64)[np.abs(lags[:, None] - lags)]
 
     def multiply(self, x: Array) -> Array:
         return self._discounted_sums(x) + self._discounted_sums(x[..., ::-1])[..., ::-1] - x

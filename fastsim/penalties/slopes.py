@@ -65,7 +65,7 @@ def _loop(penalty: ConcavePenalty, values: bool, lam: float, coef: Vector, out: 
 @functools.cache
 def _routine(kind: type[ConcavePenalty]) -> Routine:
     signature = types.int64(formula_type(kind), *_ARGUMENTS)
-    return Routine(_loop, signature, kind.name if kind.is_built_in() else None)
+    return Routine(_loop, signature, cached=kind.is_built_in())
 
 
 @in_place_kernel

@@ -1,7 +1,9 @@
 """Cells that help each other: by a warm start, or as one linear family over the noise scale."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from fastsim.solve import costs
@@ -11,10 +13,22 @@ from fastsim.solve.profile import Access, Profile
 from fastsim.study import Cell, Study
 
 SCALES = ("scale", "variance", "snr")
-# The share of its iterations that a fit still needs after a warm start.
-_WARM_SHARE = 0.8
+# The share of its iterations that a fit still needs after a warm start, or one along a trend.
+_WARM_SHARE, _TREND_SHARE = 0.8, 0.55
+# The longest step, in the logarithm of the swept value, over which a trend is followed.
+_LONGEST_STEP = 0.75
 
 AccessOf = Callable[[int], Access | None]
+
+
+class Trend(NamedTuple):
+    """A fit starts at the one before, plus these multiples of the chain's last two moves."""
+
+    last_move: float
+    earlier_move: float
+
+
+NO_TREND = Trend(0.0, 0.0)
 
 
 class Chain(NamedTuple):
@@ -22,7 +36,8 @@ class Chain(NamedTuple):
 
     In a `linear` chain the error is a + scale·b, so two solves serve every cell. A chain with
     `spaces` draws its fits from so many Krylov spaces, each of at most `depth` steps, which may
-    need products in `float64`. In any other, each fit starts from the one before.
+    need products in `float64`. In any other, each fit after the first starts from the one before,
+    and follows its `trends`.
     """
 
     cells: list[int]
@@ -33,6 +48,7 @@ class Chain(NamedTuple):
     spaces: int = 0
     depth: int = 0
     float64: bool = False
+    trends: tuple[Trend, ...] = ()
 
 
 def chains_of(
@@ -67,10 +83,13 @@ def chains_of(
             seconds = sum(costs.seconds(profile, accesses[first], solver) for profile in solved)
             return Chain(members, solver, 0.0, seconds, linear)
         first_steps, *later = (costs.iterations(profile, solver) for profile in solved)
-        steps = first_steps + (1.0 if linear else _WARM_SHARE) * sum(later)
+        smooth = solver == "cg" and not linear and cells[first].solver == "auto"
+        trends = _trends([cells[index] for index in members]) if smooth else ()
+        share = 1.0 if linear else _TREND_SHARE if any(map(any, trends)) else _WARM_SHARE
+        steps = first_steps + share * sum(later)
         access = accesses[first]._replace(sharers=accesses[first].sharers / len(members))
         seconds = costs.first_order_seconds(solved[0], access, solver, steps)
-        return Chain(members, solver, steps, seconds, linear)
+        return Chain(members, solver, steps, seconds, linear, trends=trends)
 
     lines = along(lambda index: _linear_axis(cells[index], profiles[index]), accesses)
     rest = sorted(members[0] for members in lines if len(members) == 1)
@@ -79,6 +98,22 @@ def chains_of(
     return [chain(members, True) for members in lines if len(members) > 1] + [
         chain(sorted(members, key=lambda index: -cells[index].lam), False) for members in paths
     ]
+
+
+def _trends(cells: list[Cell]) -> tuple[Trend, ...]:
+    """Extrapolation, in the logarithm of the swept value, through up to three earlier fits."""
+    values = [float(cell.point.get(_warm_axis(cell) or "", 0.0)) for cell in cells]
+    if min(values) <= 0:
+        return ()
+    steps, trends = [math.log(b / a) for a, b in pairwise(values)], list[Trend]()
+    for k, step in enumerate(steps):
+        trend = NO_TREND
+        if k > 0 and abs(step) < min(_LONGEST_STEP, 2 * abs(steps[k - 1])):
+            last, curved = steps[k - 1], trends[-1] != NO_TREND
+            bend = step * (step + last) / (last + steps[k - 2]) if curved else 0.0
+            trend = Trend((step + bend) / last, -bend / steps[k - 2] if curved else 0.0)
+        trends.append(trend)
+    return tuple(trends)
 
 
 def _linear_axis(cell: Cell, profile: Profile) -> str | None:

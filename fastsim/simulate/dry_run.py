@@ -5,8 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from fastsim.machine import usable_cores, usable_memory
 from fastsim.simulate.job import Job
-from fastsim.simulate.machine import usable_cores, usable_memory
 from fastsim.store.files import check_destination, format_bytes, free_space
 from fastsim.theory.budget import prediction_seconds
 

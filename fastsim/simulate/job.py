@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 from fastsim.errors import InputError
-from fastsim.simulate.machine import address_space, usable_cores, usable_memory
+from fastsim.machine import address_space, usable_cores, usable_memory
 from fastsim.simulate.plan import DRAWS_VERSION, Plan, direction_bytes, plan_study
 from fastsim.simulate.stopping import MINIMUM_REPLICATIONS, check_finite_variance
 from fastsim.store.files import check_room, format_bytes
-from fastsim.store.header import study_layout
+from fastsim.store.header import study_layout, study_signals
 from fastsim.store.identity import mismatch
 from fastsim.store.layout import Layout, Shard
 from fastsim.store.reader import Store
@@ -115,7 +115,8 @@ class Job:
     def mismatch(self, store: Store) -> str:
         """Why this job would not reproduce the store's results; "" if it would."""
         routes = [route._asdict() for route in self.plan.routes]
-        return mismatch(store.header, self.study.to_data(), DRAWS_VERSION, routes)
+        signals = study_signals(self.study)[0]
+        return mismatch(store.header, self.study.to_data(), DRAWS_VERSION, routes, signals)
 
     def _reserved(self, threads: int) -> float:
         """The address space that the run takes, whether or not it touches it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastsim.designs.form import Form
-from fastsim.metrics import metrics_of
+from fastsim.metrics import METRICS, metrics_of
 from fastsim.model.covariance import AR1, Diagonal
 from fastsim.simulate.array_plan import array_bytes, array_route, array_seconds
 from fastsim.simulate.chains import Chain
@@ -81,8 +81,9 @@ def plan_study(study: Study) -> Plan:
         for batch, group in zip(batches, groups, strict=True)
     ]
     seconds += sum(each.seconds for each in likely)
-    numbers = len(metrics_of(cells)) + 2 * study.trace_length * ("trace" in study.record)
-    whole_fits = "coefficients" in study.record or any(batch.form.rotated for batch in batches)
+    metrics, rotated = metrics_of(cells), any(batch.form.rotated for batch in batches)
+    numbers = len(metrics) + 2 * study.trace_length * ("trace" in study.record)
+    whole_fits = "coefficients" in study.record or (rotated and METRICS["l1_error"] in metrics)
     numbers += max(cell.p for cell in cells) * whole_fits
     block_size = max(1, int(min(BLOCK_SECONDS / seconds, BLOCK_NUMBERS / (numbers * len(cells)))))
     memory = [_working_bytes(batch, router.profiles) for batch in batches]

@@ -32,8 +32,7 @@ class Progress(NamedTuple):
         if not self.shown:
             yield lambda count: None
             return
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        interval = SECONDS_BETWEEN_DRAWS["terminal" if watched else "log"]
+        interval = SECONDS_BETWEEN_DRAWS["terminal" if _is_watched() else "log"]
         with tqdm(
             initial=done,
             total=total,
@@ -46,6 +45,28 @@ class Progress(NamedTuple):
         ) as bar:
             yield bar.update
 
+    @contextmanager
+    def counter(self, message: str, unit: str) -> Iterator[Callable[[], None]]:
+        """A function that says the message when first called, and shows a count of its calls."""
+        counts: list[tqdm] = []
+
+        def count() -> None:
+            if not counts:
+                self.say(message)
+                shape, hidden = "{n:,} {unit} [{elapsed}]", not (self.shown and _is_watched())
+                counts.append(tqdm(unit=unit, bar_format=shape, leave=False, disable=hidden))
+            counts[0].update()
+
+        try:
+            yield count
+        finally:
+            for each in counts:
+                each.close()
+
     def theory(self, cells: int, verb: str) -> AbstractContextManager[Callable[[int], object]]:
         """A bar over cells being "predicted" or "tuned", which shows only if that takes long."""
         return self.bar(0, cells, f"cells {verb}", SECONDS_BEFORE_THEORY_SHOWS)
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules

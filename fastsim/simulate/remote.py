@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from fastsim.errors import FastsimError, InputError
+from fastsim.simulate.blas import Libraries
 from fastsim.simulate.job import BLOCKS_PER_THREAD, Job
 from fastsim.simulate.plan import DRAWS_VERSION
 from fastsim.simulate.progress import Progress
-from fastsim.simulate.workers import BlockMaker, Workers, blas_libraries
+from fastsim.simulate.workers import BlockMaker, Workers
 from fastsim.store.block import Block
 from fastsim.theory.choice import with_choices
 from fastsim.version import __version__
@@ -69,8 +70,8 @@ def compute_blocks(parcel: Parcel, batch: list[range]) -> list[Block]:
         if parcel.run not in _makers:
             if len(_makers) == KEPT_SIMULATORS:
                 del _makers[next(iter(_makers))]
-            study, blas = pickle.loads(parcel.study), blas_libraries()
-            blas.limit(limits=1)  # The last bits of a decomposition depend on the thread count.
+            study, blas = pickle.loads(parcel.study), Libraries()
+            blas.limit()  # The last bits of a decomposition depend on the thread count.
             _makers[parcel.run] = BlockMaker(with_choices(study), blas)
         maker = _makers[parcel.run]
     return maker(batch)
@@ -106,6 +107,8 @@ def _executor_workers(job: Job, executor: Executor) -> Workers:
 
 @contextmanager
 def _dask_workers(job: Job, client: Any, progress: Progress) -> Iterator[Workers]:
+    from distributed import KilledWorker
+
     threads = sum(client.nthreads().values())
     if not threads:
         progress.say("The Dask scheduler has no workers yet; the run starts when one joins.")
@@ -117,6 +120,8 @@ def _dask_workers(job: Job, client: Any, progress: Progress) -> Iterator[Workers
             lambda batch: executor.submit(compute_blocks, parcel, batch),
             BLOCKS_PER_THREAD * (job.threads or max(threads, WIDTH)),
             _batch(job),
+            # Dask blames a task for the deaths of a few workers, though all were only preempted.
+            lost=(KilledWorker,),
         )
     finally:
         executor.shutdown(wait=False)

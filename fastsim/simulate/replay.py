@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastsim.errors import FastsimError, InputError
+from fastsim.machine import usable_memory
+from fastsim.simulate.blas import Libraries
 from fastsim.simulate.job import Job
-from fastsim.simulate.machine import usable_memory
-from fastsim.simulate.workers import blas_libraries
 from fastsim.store.files import format_bytes
 from fastsim.store.reader import Store
 from fastsim.study.values import Numbers
@@ -25,7 +25,7 @@ def replay_stored(store: Store, cell_index: int, replication: int) -> Replay:
     if (row := store.row_of(replication)) is None:
         raise InputError(f"{store.path} holds no valid result for replication {replication}")
     _check_memory(store.cells[cell_index].description)
-    with blas_libraries().limit(limits=1):
+    with Libraries().limited():
         job = Job(with_choices(store.study()))
         if reason := job.mismatch(store):
             raise InputError(f"cannot replay {store.path}: {reason}")

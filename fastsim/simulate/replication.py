@@ -18,7 +18,7 @@ from fastsim.simulate.tasks import Memory, Part, Records, Start, Tasks
 from fastsim.solve.driver import UNEQUIPPED, begin, call_driver
 from fastsim.solve.methods.krylov import plan_spaces
 from fastsim.solve.problem import Goal, Problem
-from fastsim.solve.progress import advance, start_at_centre, start_at_truth
+from fastsim.solve.progress import advance, shift, start_at_centre, start_at_truth
 from fastsim.solve.workspace import Workspace, lay_out
 from fastsim.status import Status
 
@@ -72,7 +72,22 @@ def _start(task: Any, problem: Problem, memory: Memory, work: Workspace) -> bool
         plan_spaces(work, task.spaces, task.depth)
     if task.start != Start.WARM.value:
         start_at_centre(problem, work)
+    else:
+        _follow_trend(task, problem, memory.parts[0], memory.parts[1], work)
     return False
+
+
+@helper
+def _follow_trend(
+    task: Any, problem: Problem, before: Vector, move: Vector, work: Workspace
+) -> None:
+    """Carry the last two moves along the chain on to this fit."""
+    for j in range(work.error.size):
+        latest = work.error[j] - before[j] if task.last_move else 0.0
+        earlier = move[j] if task.earlier_move else 0.0
+        work.spare[j] = task.last_move * latest + task.earlier_move * earlier
+        before[j], move[j] = work.error[j], latest
+    shift(work.coef, work.error, problem.truth, 1.0, work.spare)
 
 
 @helper
@@ -122,7 +137,7 @@ def replicate(
             assign(records.coefs[index, current], 1.0, work.coef)
             assign(records.errors[index, current], 1.0, work.error)
             now = clock()
-            records.nanoseconds[index] += max(now - before, 0)
+            records.ticks[index] += now - before
             before = now
     if write_out:
         written_out(memory.design)

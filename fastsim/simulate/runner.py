@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from fastsim.errors import InputError
+from fastsim.simulate.blas import Libraries
 from fastsim.simulate.job import Job
 from fastsim.simulate.plan import DRAWS_VERSION
 from fastsim.simulate.progress import Progress
 from fastsim.simulate.stopping import next_count, worst_precision
 from fastsim.simulate.trial import try_out
-from fastsim.simulate.workers import Workers, blas_libraries, own_threads
+from fastsim.simulate.workers import Workers, own_threads
 from fastsim.store.files import sole_writer
 from fastsim.store.header import study_header
 from fastsim.store.interrupts import termination_as_interrupt
@@ -32,8 +32,8 @@ def run_job(job: Job, path: Path, executor: Any, progress: Progress) -> Store:
         job.check_disk(path, store)
         if store:
             _announce_resumption(store, progress)
-        blas = blas_libraries()
-        with blas.limit(limits=1), _workers(job, executor, blas, progress) as workers:
+        blas = Libraries()
+        with blas.limited(), _workers(job, executor, blas, progress) as workers:
             store = store or _new_store(job, path, workers, progress)
             store = _fill(store, job.first_goal, workers, progress)
             if job.target_mcse:
@@ -61,7 +61,7 @@ def _announce_resumption(store: Store, progress: Progress) -> None:
 
 
 def _workers(
-    job: Job, executor: Any, blas: ThreadpoolController, progress: Progress
+    job: Job, executor: Any, blas: Libraries, progress: Progress
 ) -> AbstractContextManager[Workers]:
     if executor is not None:
         from fastsim.simulate.remote import outside_workers

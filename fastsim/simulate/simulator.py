@@ -10,16 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsim.designs.form import Form
+from fastsim.jit.system import TICK_SECONDS
 from fastsim.jit.vectors import Table, Vector
+from fastsim.machine import spare_memory
 from fastsim.metrics import METRICS, wanted_metrics
 from fastsim.sampling.noise import draw_noise
 from fastsim.simulate.array_stage import ArrayStage
-from fastsim.simulate.machine import spare_memory
 from fastsim.simulate.plan import Batch, Plan, plan_study
 from fastsim.simulate.replication import replicate
 from fastsim.simulate.stage import Stage
 from fastsim.simulate.tally import Tally
 from fastsim.simulate.tasks import Part, Records
+from fastsim.solve.driver import compiling
 from fastsim.status import Status
 from fastsim.store.block import Block
 from fastsim.store.header import study_columns
@@ -31,10 +33,10 @@ _MARGIN = 150_000_000
 
 
 class Replay(NamedTuple):
-    """One fit with its data: y = X·beta + noise plus any true intercept, and
-    the penalty is centred at `center`.
+    """One fit with its data: y is X·beta + noise, plus any true intercept.
 
-    `error` is coef − beta, which like the noise keeps its digits beside a far larger signal.
+    The penalty is centred at `center`. `error` is coef − beta, which like the noise keeps its
+    digits beside a far larger signal.
     """
 
     X: Table
@@ -67,7 +69,12 @@ class Simulator:
 
     def compile(self) -> None:
         """Compile, or load from the cache, all but the solvers that only a hard fit needs."""
-        self.run(0, 0)
+        if self._stages:
+            with compiling(rung for stage in self._stages for rung in stage.rungs(False)):
+                for stage in self._stages:
+                    memory, records = stage.memory(False, self._cancelled), stage.records(0, False)
+                    replicate(stage.unequipped, memory, records, np.arange(0), 0, False)
+                    stage.finish_metrics(records)
 
     def cancel(self) -> None:
         """Make every call of `run`, now or later, raise `CancelledError` within an iteration."""
@@ -84,7 +91,7 @@ class Simulator:
             for number, task in enumerate(stage.fits):
                 # The cells of a linear chain share the cost of its two parts.
                 payers = task.place if task.part == Part.WHOLE else task.chain.cells
-                tally.seconds[payers] += records.nanoseconds[number] / 1e9 / np.size(payers)
+                tally.seconds[payers] += TICK_SECONDS * records.ticks[number] / np.size(payers)
                 if task.part == Part.WHOLE and numbers:
                     tally.values[task.place] = records.metrics[number]
                     self._keep_extras(stage, records, number, tally.extras)
@@ -155,7 +162,7 @@ class Simulator:
         cell = self.study.cells[place]
         if "trace" in extras:
             extras["trace"][place] = records.traces[number, :, 0] / cell.p
-            extras["trace_seconds"][place] = records.traces[number, :, 1]
+            extras["trace_seconds"][place] = TICK_SECONDS * records.traces[number, :, 1]
         if "coefficients" in extras:
             coefs = stage.unrotated(records.coefs[number]) + cell.center
             extras["coefficients"][place, :, : cell.p] = coefs

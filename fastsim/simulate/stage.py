@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,11 @@ from fastsim.metrics import BY_COORDINATE, METRICS
 from fastsim.metrics.compiled import measure_coordinates
 from fastsim.sampling.noise import noise_source
 from fastsim.sampling.streams import new_stream, stream_key
-from fastsim.simulate.chains import Chain
+from fastsim.simulate.chains import NO_TREND, Chain, Trend
 from fastsim.simulate.difficulty import allowed_distance
 from fastsim.simulate.plan import Batch
 from fastsim.simulate.tasks import SOURCE, TASK, Memory, Part, Records, Start, Tasks
-from fastsim.solve.driver import drive, rung_table
+from fastsim.solve.driver import RUNG, drive, rung_table
 from fastsim.solve.methods.krylov import spaces_size
 from fastsim.solve.policy import Rung
 from fastsim.solve.workspace import workspace_size
@@ -33,6 +34,7 @@ class Task(NamedTuple):
     chain: Chain
     start: Start
     part: Part = Part.WHOLE
+    trend: Trend = NO_TREND
 
 
 class Stage:
@@ -65,8 +67,14 @@ class Stage:
                 ready = _equipped(ladder, rescuers)
                 tables[place] = rung_table(ladder if wanted else ready, len(ready), length)
             ladders = np.array([tables[task.place] for task in self.fits])
-            self._tasks[rescuers, wanted] = self._common._replace(ladders=ladders)
+            self._tasks[rescuers, wanted] = self.unequipped._replace(
+                driver=drive.address, ladders=ladders
+            )
         return self._tasks[rescuers, wanted]
+
+    def rungs(self, rescuers: bool) -> list[Rung]:
+        """Those of all its ladders that are ready."""
+        return [rung for each in self._ladders.values() for rung in _equipped(each, rescuers)]
 
     def memory(self, rescuers: bool, cancelled: Vector, write_out: bool = False) -> Memory:
         """Fresh memory; pages that a fit never reaches cost nothing."""
@@ -86,13 +94,13 @@ class Stage:
         """Room for the results of so many replications."""
         shape, study = (len(self.fits), count), self._study
         coefficients |= self.form.rotated and any(cell.selects for cell in study.cells)
-        errors |= self.form.rotated
+        errors |= bool(self._after_rotation.any())
         return Records(
             metrics=np.full((*shape, len(METRICS)), np.nan),
             traces=np.empty((*shape, 2, study.trace_length * ("trace" in study.record))),
             coefs=np.empty((*shape, self.form.covariance.p * coefficients)),
             errors=np.empty((*shape, self.form.covariance.p * errors)),
-            nanoseconds=np.zeros(len(self.fits)),
+            ticks=np.zeros(len(self.fits)),
         )
 
     @property
@@ -108,7 +116,7 @@ class Stage:
 
     def finish_metrics(self, records: Records) -> None:
         """Add the metrics that could not be measured in Σ's eigenbasis."""
-        if not self.form.rotated:
+        if not self._after_rotation.any():
             return
         rotate = self._rotations[self.form.precision]
         coefs, errors = (
@@ -124,7 +132,7 @@ class Stage:
         """Without rescuers and with them: whether X is written out, and the solvers' memory."""
         needs = {}
         for rescuers in (False, True):
-            rungs = [rung for each in self._ladders.values() for rung in _equipped(each, rescuers)]
+            rungs = self.rungs(rescuers)
             needs[rescuers] = any(r.explicit for r in rungs), max(r.method.memory for r in rungs)
         return needs
 
@@ -134,8 +142,8 @@ class Stage:
         return max(spaces_size(task.chain.spaces, task.chain.depth, p) for task in self.fits)
 
     @cached_property
-    def _common(self) -> Tasks:
-        """The tasks but for their ladders."""
+    def unequipped(self) -> Tasks:
+        """The tasks but for their driver and their ladders."""
         form, study, p = self.form, self._study, self.form.covariance.p
         cells = [study.plain_cells[task.place] for task in self.fits]
         deltas = {id(cell.delta): cell.delta for cell in cells}  # Cells share equal arrays.
@@ -156,9 +164,9 @@ class Stage:
                 fit[name] = value
         fits["fresh"] = self._fresh
         return Tasks(
-            driver=drive.address,
+            driver=0,
             fits=fits,
-            ladders=np.empty(0),
+            ladders=np.empty((0, 0), RUNG),
             parameters=parameters,
             wanted=self._wanted & ~self._after_rotation,
             sources=np.array(
@@ -179,7 +187,8 @@ def _tasks_of(chain: Chain) -> Iterator[Task]:
         yield from (Task(place, chain, Start.COMBINED) for place in chain.cells)
     else:
         yield Task(first, chain, Start.NEW_SPACES if chain.spaces else Start.CENTRE)
-        yield from (Task(place, chain, Start.WARM) for place in rest)
+        for place, trend in zip(rest, chain.trends or repeat(NO_TREND), strict=False):
+            yield Task(place, chain, Start.WARM, trend=trend)
 
 
 def _equipped(ladder: list[Rung], rescuers: bool) -> list[Rung]:
@@ -198,6 +207,7 @@ def _fields(task: Task, cell: Cell, tol: float) -> dict[str, object]:
     return {
         "part": task.part,
         "start": task.start,
+        **task.trend._asdict(),
         "spaces": task.chain.spaces,
         "depth": task.chain.depth,
         "scale": cell.scale if whole else float(task.part == Part.NOISE),

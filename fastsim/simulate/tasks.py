@@ -34,6 +34,8 @@ TASK = record_dtype(
     part=int,
     fresh=bool,
     start=int,
+    last_move=float,
+    earlier_move=float,
     spaces=int,
     depth=int,
     source=int,
@@ -75,7 +77,8 @@ class Tasks(NamedTuple):
 class Memory(NamedTuple):
     """One thread's. `numbers` is for the workspace, and `noise` is the draw's at a task's scale.
 
-    `parts` holds the errors of a linear chain's two parts, and `part_sizes` their norms.
+    `parts` holds the errors of a linear chain's two parts, and `part_sizes` their norms. In
+    another chain it holds the last error but one, and the move that led to it.
     """
 
     design: DesignMatrix
@@ -89,10 +92,10 @@ class Memory(NamedTuple):
 
 
 class Records(NamedTuple):
-    """Each is [task, replication, …], but `nanoseconds` is [task]. Extras may have length zero."""
+    """Each is [task, replication, …], but `ticks` is [task]. Extras may have length zero."""
 
     metrics: Table
     traces: Table
     coefs: Table
     errors: Table
-    nanoseconds: Vector
+    ticks: Vector

@@ -1,6 +1,6 @@
 """The solvers by name and what each can serve, without compiling or importing any."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -49,10 +49,14 @@ class Method(NamedTuple):
     zeros: int = 0
 
     @property
+    def routine(self) -> str:
+        """Its full name."""
+        return f"fastsim.solve.methods.{self.name}:{self.name}"
+
+    @property
     def address(self) -> int:
         """Compiles the routine if need be."""
-        module = importlib.import_module(f"fastsim.solve.methods.{self.name}")
-        return int(getattr(module, self.name).address)
+        return int(pkgutil.resolve_name(self.routine).address)
 
 
 # The vectors, each as long as a factor's side, that building the factor takes.

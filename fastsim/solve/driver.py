@@ -1,7 +1,8 @@
 """The one driver: it takes a problem up a ladder of solvers until a fit passes the check."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numba
@@ -9,6 +10,7 @@ import numpy as np
 from numba.core import types
 
 from fastsim.designs.completion import written_out
+from fastsim.jit.ahead import compiling_ahead
 from fastsim.jit.compiler import Interface, helper
 from fastsim.jit.system import clock, view
 from fastsim.jit.vectors import Vector, dot, fill, record_dtype, typical_size
@@ -37,6 +39,13 @@ _RESERVE = 3
 
 _DRIVER = Interface(types.int64, PROBLEM, numba.from_dtype(RUNG)[::1], WORKSPACE, types.boolean)
 call_driver, _call_solver = _DRIVER.call, SOLVER.call
+
+
+def compiling(rungs: Iterable[Rung]) -> AbstractContextManager[None]:
+    """Have the driver and these solvers compiled, on every core, by the end of the block."""
+    # The solvers that need the most memory also take the longest to compile.
+    methods = sorted((rung.method for rung in rungs), key=lambda method: -method.memory)
+    return compiling_ahead([*dict.fromkeys(each.routine for each in methods), f"{__name__}:drive"])
 
 
 def rung_table(ladder: Sequence[Rung], equipped: int, length: int) -> Vector:

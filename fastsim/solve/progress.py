@@ -86,7 +86,7 @@ def advance(problem: Problem, work: Workspace, length: float, direction: Vector)
     progress.change, progress.drift = change, max(abs(change), 0.3 * progress.drift)
     if progress.iterations < work.trace.shape[1]:
         work.trace[0, progress.iterations] = progress.squared_error
-        work.trace[1, progress.iterations] = 1e-9 * (clock() - progress.started)
+        work.trace[1, progress.iterations] = clock() - progress.started
     progress.iterations += 1
 
 

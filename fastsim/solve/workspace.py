@@ -38,7 +38,7 @@ class Workspace(NamedTuple):
 
     Each of the two keeps digits that the other may lack. The check leaves the fit's `residual` and
     the `pull` of its scores on each column. `turned` is the response to a triangular design.
-    The rows of `trace` get eᵀΣe and the seconds taken, after each iteration. `rows`, `columns`,
+    The rows of `trace` get eᵀΣe and the clock's ticks, after each iteration. `rows`, `columns`,
     `spare`, `memory` and `indices` are scratch, while `spaces` lasts from one fit to the next.
     Another thread may set `cancelled[0]` to cut the fit short.
     """

@@ -12,8 +12,10 @@ from pathlib import Path
 import filelock
 
 from fastsim.errors import FastsimError, InputError
+from fastsim.store.sharing import replace
 
-NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP}
+# Cray's file systems answer with Linux's own 524, which has no name in C.
+NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524}
 NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
@@ -79,7 +81,7 @@ def replacement(path: Path) -> Iterator[io.FileIO]:
                 os.fsync(file.fileno())
             if target.exists():
                 shutil.copymode(target, temporary)
-            temporary.replace(target)
+            replace(temporary, target)
             _sync_directory(target.parent)
     finally:
         with suppress(OSError):

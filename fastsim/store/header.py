@@ -48,19 +48,29 @@ def study_header(
     study: Study, predictions: Sequence[Any], routes: Sequence[Any], draws_version: int
 ) -> Header:
     """The header of a study, given a prediction and a route (named tuples) for each cell."""
-    cells: list[StoredCell] = []
-    signals: list[StoredSignal] = []
-    signal_index: dict[int | None, int] = {None: -1}
-    for cell, prediction, route in zip(study.cells, predictions, routes, strict=True):
-        model = cell.model
-        key = id(model.prior) if isinstance(model, Model) else None  # Cells share equal arrays.
-        if isinstance(model, Model) and signal_index.setdefault(key, len(signals)) == len(signals):
-            signals.append(StoredSignal(model.beta, model.prior))
-        plain = cell.describe(), prediction._asdict(), route._asdict()
-        cells.append(StoredCell(cell.estimator, cell.point, *plain, signal_index[key]))
+    signals, places = study_signals(study)
+    cells = [
+        StoredCell(
+            cell.estimator, cell.point, cell.describe(), found._asdict(), route._asdict(), place
+        )
+        for cell, found, route, place in zip(study.cells, predictions, routes, places, strict=True)
+    ]
     names = dict.fromkeys(cell.estimator for cell in cells)
     axes = {name: {key: list(grid) for key, grid in study.axes(name).items()} for name in names}
     return Header(study.to_data(), cells, axes, signals, study.covariance_array, draws_version)
+
+
+def study_signals(study: Study) -> tuple[list[StoredSignal], list[int]]:
+    """The study's distinct signals, and the place of each cell's among them."""
+    signals: list[StoredSignal] = []
+    places: dict[int | None, int] = {None: -1}
+    # Cells share equal arrays.
+    keys = [id(cell.model.prior) if isinstance(cell.model, Model) else None for cell in study.cells]
+    for key, cell in zip(keys, study.cells, strict=True):
+        if key not in places and isinstance(cell.model, Model):
+            places[key] = len(signals)
+            signals.append(StoredSignal(cell.model.beta, cell.model.prior))
+    return signals, [places[key] for key in keys]
 
 
 def study_layout(study: Study, block_size: int, shard: Shard) -> Layout:

@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fastsim.store.header import Header
+import numpy as np
+
+from fastsim.store.header import Header, StoredSignal
 from fastsim.study import differences
 
 LISTED = 5
 
 
 def mismatch(
-    header: Header, study_data: dict[str, Any], draws_version: int, routes: Sequence[dict[str, Any]]
+    header: Header,
+    study_data: dict[str, Any],
+    draws_version: int,
+    routes: Sequence[dict[str, Any]],
+    signals: Sequence[StoredSignal],
 ) -> str:
     """How a study, as some version would simulate it, departs from a store; "" if it does not."""
     writer = f"fastsim {header.provenance.get('fastsim')}"
@@ -24,6 +30,10 @@ def mismatch(
     for cell, route in zip(header.cells, routes, strict=True):
         if changes := differences(cell.route, route):
             return f"{writer} computed {cell.estimator!r} another way ({listed(changes, '; ')})"
+    for stored, signal in zip(header.signals, signals, strict=True):
+        if np.abs(np.subtract(stored, signal)).max() > 1e-12 * np.abs(stored).max():
+            numpy = header.provenance.get("numpy")
+            return f"β* or the prior differs from the stored one, which NumPy {numpy} drew"
     return ""
 
 

@@ -75,7 +75,8 @@ def _foreign(store: Store, first: Store) -> str:
     """Why `store` cannot be joined to `first`; "" if it can."""
     routes = [cell.route for cell in store.cells]
     ours, theirs = store.layout, first.layout
-    if reason := mismatch(first.header, store.study_data, store.header.draws_version, routes):
+    version, signals = store.header.draws_version, store.header.signals
+    if reason := mismatch(first.header, store.study_data, version, routes, signals):
         return reason
     if ours.shard.total != theirs.shard.total:
         return f"they are shards {ours.shard} and {theirs.shard}"

@@ -24,6 +24,7 @@ from fastsim.store.interrupts import interrupts_deferred
 from fastsim.store.layout import FORMAT_VERSION, UNCOMMITTED, Layout
 from fastsim.store.messages import KINDS, Message, blank_messages
 from fastsim.store.metadata import FORMAT_NAME, read_header, read_layout
+from fastsim.store.sharing import open_to_read
 
 if TYPE_CHECKING:
     from fastsim.study import Study
@@ -203,7 +204,7 @@ def _open(path: Path) -> io.FileIO:
         if path.exists() and not path.is_file():
             kind = "a directory" if path.is_dir() else "not a regular file"
             raise InputError(f"{path} is not a fastsim store: it is {kind}")
-        return io.FileIO(path)
+        return open_to_read(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

@@ -1,7 +1,6 @@
 """Creating, extending and filling a store. The caller holds `files.sole_writer`."""
 
 import dataclasses
-import io
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from fastsim.store.layout import TILE_BYTES, Layout
 from fastsim.store.messages import earliest
 from fastsim.store.provenance import timestamp
 from fastsim.store.reader import Store
+from fastsim.store.sharing import open_to_write
 from fastsim.store.skeleton import build_skeleton
 
 COMMIT_SECONDS = 1.0
@@ -92,7 +92,7 @@ def _consecutive(indices: list[int]) -> Iterator[list[int]]:
 def writing(store: Store) -> Iterator[Writer]:
     """A writer for an existing store, which commits what it holds however the body ends."""
     with explained_write_errors(store.path):
-        file = io.FileIO(store.path, "r+")
+        file = open_to_write(store.path)
     with file, explained_write_errors(store.path):
         writer = Writer(ArrayFile(file, store.layout, store.arrays.offsets))
         try:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsim.losses import Loss
-from fastsim.model.covariance import Covariance
+from fastsim.model.covariance import Covariance, Diagonal, Equicorrelated
 from fastsim.model.entries import Entries
 from fastsim.model.noise import NoiseLaw
 from fastsim.model.signal import origin
@@ -28,6 +28,7 @@ _MODEL_KEYS = (
 )
 _METHOD_KEYS = "loss growth penalty l1 l2 lam lam_tilde center solver intercept select procedure"
 DESCRIBED = ["estimator", *_MODEL_KEYS.split(), *_METHOD_KEYS.split()]
+LARGEST_CHEAP_ROTATION = 500
 _AS_SET = ("covariance", "rho", "density", "norm", "values", "prior_distance", "noise", "snr")
 
 
@@ -155,6 +156,13 @@ class Cell(Model, Place):
         return self.shrinkage.selects
 
     @property
+    def has_cheap_coordinates(self) -> bool:
+        """Whether a fit in Σ's eigenbasis can be rotated back in a small share of its own time."""
+        return self.p <= LARGEST_CHEAP_ROTATION or isinstance(
+            self.covariance, Diagonal | Equicorrelated
+        )
+
+    @property
     def is_concave(self) -> bool:
         """Whether a concave penalty is in force."""
         return isinstance(self.penalty, ConcavePenalty) and self.lam > 0
@@ -190,6 +198,7 @@ class CustomCell(Place):
 
     model: Model | DataPoint
     method: Estimator | Procedure = field(repr=False)
+    has_cheap_coordinates: ClassVar[bool] = True
 
     @property
     def n(self) -> int:

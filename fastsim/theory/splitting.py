@@ -57,4 +57,4 @@ def advance(points: Array, errors: Array, targets: Array, tolerance: float) -> b
             gap = targets[j, i] - errors[j, i]
             points[j, i] += 2 * gap
             slack[i] += (tolerance * errors[j, i]) ** 2 + (1e-13 * points[j, i]) ** 2 - gap * gap
-    return slack.sum() >= 0
+    return bool(slack.sum() >= 0)

@@ -2,11 +2,11 @@
 
 import pytest
 
-from fastsim import InputError
+from fastsim import InputError, machine
 from fastsim.losses import Absolute, Huber
 from fastsim.model.noise import Gaussian
 from fastsim.penalties import Ridge
-from fastsim.simulate import job, machine, plan
+from fastsim.simulate import job, plan
 from fastsim.simulate.job import Job
 from fastsim.study import Design, Estimator, Noise, Study
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from fastsim import Study
-from fastsim.simulate import job, machine
+from fastsim import Study, machine
+from fastsim.simulate import job
 
 
 @pytest.fixture
@@ -12,11 +12,12 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "PROC", tmp_path / "proc")
     monkeypatch.setattr(machine, "CGROUPS", tmp_path / "groups")
     monkeypatch.setattr(machine, "address_space", lambda: 2**60)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 16)
+    monkeypatch.setattr(machine, "_available_memory", lambda: 8e9)
     monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
 
     def describe(membership, groups):
-        files = {"proc/self/cgroup": membership, "proc/meminfo": "MemAvailable:  7812500 kB\n"}
+        files = {"proc/self/cgroup": membership}
         for name, text in (files | {f"groups/{name}": groups[name] for name in groups}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)

@@ -44,7 +44,7 @@ def stop_and_claim(problem, work):
     return ARRIVED
 
 
-LIAR = Routine(stop_and_claim, SOLVER.signature, variant=None, flat=False)
+LIAR = Routine(stop_and_claim, SOLVER.signature, cached=False, flat=False)
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def near(values: ArrayLike, target: float, tolerance: ArrayLike) -> str:
 
 def positive(values: ArrayLike, margin: float) -> str:
     """Holds if every value is above twice `margin`; fails if one is below `margin`."""
-    least = np.min(values)
+    least = np.asarray(values).min()
     return HOLDS if least > 2 * margin else FAILS if least < margin else INCONCLUSIVE
 
 

@@ -52,8 +52,8 @@ def data_driven(lab: Lab) -> Iterator[Finding]:
 
 def _over_the_oracle(lab: Lab, penalty: Penalty) -> dict[str, list[float]]:
     def estimator(rule: str, criterion: str | None = None) -> Estimator:
-        lams = _LAMS[penalty].tolist()
-        return Estimator(Huber(_THRESHOLDS), penalty, lams, select=rule, criterion=criterion)
+        loss, lams = Huber(_THRESHOLDS), _LAMS[penalty].tolist()  # type: ignore[arg-type]
+        return Estimator(loss, penalty, lams, select=rule, criterion=criterion)
 
     rules = {name: estimator(*rule) for name, rule in _RULES.items()}
     estimators = rules | {"oracle": estimator("oracle")}

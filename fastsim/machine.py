@@ -1,12 +1,12 @@
 """The cores and memory that this process may use, inside a container or a batch job too."""
 
 import math
-import mmap
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 PROC = Path("/proc")
 CGROUPS = Path("/sys/fs/cgroup")
@@ -14,8 +14,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 def usable_cores() -> int:
     """The least of the CPU affinity, each control group's quota and Slurm's allocation."""
-    affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    limits: list[float] = [len(affinity) or os.cpu_count() or 1]
+    limits: list[float] = [os.process_cpu_count() or 1]
     for group in _control_groups("cpu"):
         quota = _numbers(group, "cpu.max") or _numbers(
             group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
@@ -34,8 +33,7 @@ def usable_memory() -> float:
 
 def spare_memory() -> float:
     """What is left of `usable_memory` beside what this process holds now."""
-    pages = _numbers(PROC / "self", "statm")[:2]
-    reserved, resident = (mmap.PAGESIZE * count for count in pages or (0, 0))
+    resident, reserved = psutil.Process().memory_info()[:2]
     return min(_available_memory(), address_space() - reserved, _group_memory() - resident)
 
 
@@ -47,12 +45,7 @@ def _group_memory() -> float:
 
 
 def _available_memory() -> float:
-    for line in _lines(PROC / "meminfo"):
-        if line.startswith("MemAvailable:"):
-            return 1024 * int(line.split()[1])
-    with suppress(AttributeError, ValueError):
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return math.inf
+    return psutil.virtual_memory().available
 
 
 def address_space() -> float:
@@ -83,6 +76,6 @@ def _numbers(group: Path, *names: str) -> list[int]:
 
 def _lines(path: Path) -> list[str]:
     try:
-        return path.read_text().splitlines()
+        return path.read_text("utf-8", "replace").splitlines()
     except OSError:
         return []

@@ -13,9 +13,11 @@ from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from fastsim.jit.simd import WHOLE_REGISTERS
+
 
 class _Library(JITCodeLibrary):
-    """Numba optimises a module three times, to prune reference counts. Here they are rare."""
+    """Without the first of the three rounds in which Numba optimises a module."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -43,9 +45,18 @@ class _NoEngine:
 
 
 class _HelperLibrary(_Library):
+    """It is optimised with its caller, unless inlining would lose its choice of registers."""
+
+    _chooses_registers = False
+
+    def add_ir_module(self, module: Any) -> None:
+        self._chooses_registers |= any(WHOLE_REGISTERS in f.attributes for f in module.functions)
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+        if self._chooses_registers:
+            passes, builder = self._codegen._module_pass_manager()
+            passes.run(self._final_module, builder)
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()

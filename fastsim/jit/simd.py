@@ -11,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+WHOLE_REGISTERS = '"prefer-vector-width"="512"'
+
 
 class Register(types.Type):
     """64 bytes of one floating-point type."""
@@ -52,7 +54,7 @@ def prefer_whole_registers(typing_context: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         # llvmlite's own `add` knows no attributes that take a value.
-        builder.function.attributes.update({'"prefer-vector-width"="512"'})
+        builder.function.attributes.update({WHOLE_REGISTERS})
 
     return types.void(), generate
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from fastsim.jit.matrices import as_matrix
-from fastsim.metrics import METRICS
+from fastsim.metrics import METRICS, wanted_metrics
 from fastsim.simulate.plan import plan_study
 from fastsim.simulate.replication import replicate
 from fastsim.simulate.stage import Stage
@@ -22,7 +22,7 @@ def audit_on(study, X, noise, rescued=True):
     (batch,) = plan_study(study).batches
     for rungs in batch.ladders.values():
         rungs[:] = [rung._replace(explicit=True) for rung in rungs[: None if rescued else 1]]
-    stage = Stage([batch], study)
+    stage = Stage([batch], study, wanted_metrics(study.cells))
     tasks, memory = stage.tasks(rescuers=True), stage.memory(True, cancelled=np.zeros(1))
     tasks.fits["fresh"] = False
     tasks.sources["sampler"] = ctypes.cast(_LEAVE_ALONE, ctypes.c_void_p).value

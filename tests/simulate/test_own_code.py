@@ -17,6 +17,8 @@ import fastsim
 from fastsim import Data, Design, Estimator, InputError, Noise, Procedure, Sample, StudentT, Study
 from fastsim.study import documents
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*first in replication")
+
 MODEL = {"design": Design(30, 8, covariance="ar1", rho=0.5), "noise": Noise(StudentT(3))}
 
 

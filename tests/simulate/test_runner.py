@@ -94,7 +94,7 @@ def test_extras_survive_shards_extension_and_merging(small_study, tmp_path, path
         numbers = run(study, shard, shard=f"{number}/3", replications=150).replication_numbers()
         assert numbers.tolist() == list(range(number, 150, 3))
     fastsim.merge(shards, path)
-    assert len(run(study, path).fields) == 8
+    assert len(run(study, path).fields) == 10
     assert same_results(run(study, tmp_path / "plain.h5").path, path)
 
 
@@ -235,7 +235,7 @@ class TestRefusals:
 
     def test_an_extension_beyond_the_disk(self, small_study, path, monkeypatch):
         monkeypatch.setattr("fastsim.store.files.free_space", lambda _: 10**9)
-        with pytest.raises(FastsimError, match=r"needs 15.* GB, and 1 GB is free"):
+        with pytest.raises(FastsimError, match=r"needs 2[0-9][0-9] GB, and 1 GB is free"):
             run(small_study, path, replications=10**9)
 
 

@@ -76,7 +76,7 @@ def test_spaced_grids_are_clean_and_whole_where_they_must_be():
         (lambda: Estimator(penalty=Ridge()), "lam or lam_tilde is needed"),
         (lambda: Design(n=np.ones((2, 2)), p=2), "whole number"),
         (lambda: Design(n=range(1, 10**12), p=2), "from 1 to 100,000"),
-        (lambda: Signal(norm=None), "norm is needed"),
+        (lambda: Signal(prior_distance=None), "prior_distance is needed"),
         (lambda: typed(estimators=[Estimator()]), "each with a name"),
         (lambda: typed(estimators={"a": Huber(1)}), "an Estimator"),
         (lambda: typed(noise=StudentT(1.5)), "a Noise"),

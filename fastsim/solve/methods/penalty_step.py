@@ -13,6 +13,7 @@ from fastsim.penalties.compiled import (
     less_ridge,
     level_groups,
     prox_step,
+    soft_step,
 )
 from fastsim.solve.problem import Problem
 
@@ -83,6 +84,13 @@ def penalty_step(
     assign(ahead, 1 + momentum, change)
     for _ in range(round(min(2.7 * (root - 1), 200)) if count_above(change, 0.0) else 0):
         apply_covariance(covariance, ahead, image)
+        if penalty.group_size == 1:  # Single coefficients need only one pass.
+            for j in range(coef.size):
+                slope = descent[j] + curvature * (bounds[j] * ahead[j] - image[j])
+                level = penalty.l1 * penalty.weights[j]
+                step = soft_step(coef[j], slope, stiffness[j], gains[j], level)
+                ahead[j], change[j] = step + momentum * (step - change[j]), step
+            continue
         for j in range(coef.size):
             image[j] = descent[j] + curvature * (bounds[j] * ahead[j] - image[j])
         prox_step(penalty, coef, image, stiffness, gains, latest)
@@ -96,7 +104,12 @@ def is_support_in_doubt(
 ) -> bool:
     """Whether a group would enter or leave the fit if its fitted values were off by `error`."""
     penalty, variances, doubtful = problem.penalty, problem.design.variances, 0
-    for first in range(0, penalty.slopes, penalty.group_size):
+    grouped = penalty.slopes if penalty.group_size > 1 else 0
+    for j in range(penalty.slopes - grouped):
+        stiffness = curvature * variances[j]
+        gap = abs(stiffness * coef[j] + descent[j]) - penalty.l1 * penalty.weights[j]
+        doubtful += gap * gap < stiffness * curvature * error * error
+    for first in range(0, grouped, penalty.group_size):
         (last, level), squares = group_at(penalty, first), 0.0
         stiffness = curvature * variances[first]
         for j in range(first, last):

@@ -11,7 +11,8 @@ def change_ladders(monkeypatch):
 
     def install(change):
         def ladder(*arguments):
-            return whole(*arguments) if "auto" in arguments else change(whole(*arguments))
+            rungs = whole(*arguments)
+            return rungs if arguments[-1].solver == "auto" else change(rungs)
 
         monkeypatch.setattr(arrays, "_ladder", ladder)
         checked_objective.cache_clear()  # An objective remembers its ladders.

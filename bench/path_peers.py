@@ -75,7 +75,7 @@ def python_peer(name: str, path: Callable[[Data, float], Array], precision: type
             return path(Data(X, y, data.lams), tolerance)
 
     def converted(data: Data) -> Data:
-        return Data(data.X.astype(precision), data.y.astype(precision), data.lams)
+        return Data(*(each.astype(precision) for each in data))
 
     def select(data: Data, tolerance: float) -> None:
         centred(data, tolerance)

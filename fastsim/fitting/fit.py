@@ -106,7 +106,8 @@ def fit(
     else:
         rule = {"select": select, "folds": folds, "criterion": criterion}
         method = checked_method(loss, penalty, lam, solver, intercept, rule, X.shape)
-        _require_finite(X, response, origin)
+        if not np.isfinite(np.einsum("ij->", columns) + target.sum()):
+            _require_finite(X, response, origin)
         lams = None if method.finds_lams else points_of(method.lam or 0.0)
         choice = choose(columns, target, method, lams, FULL, offsets, penalty_weights)
         found, values = choice.solution, choice.point | {"lam": choice.lam}

@@ -37,8 +37,13 @@ class Centred(NamedTuple):
         means = centred.mean(axis=0)
         means[p] = -1.0
         centred -= means
-        middle = np.partition(y, n // 2)[n // 2]
-        return cls(centred, y - middle, np.append(X[0] + means[:p], 0.0), middle)
+        return cls.as_is(centred, y)._replace(offsets=np.append(X[0] + means[:p], 0.0))
+
+    @classmethod
+    def as_is(cls, X: Table, y: Vector) -> Centred:
+        """For columns that are nearly centred, and end in the one of ones."""
+        middle = np.partition(y, len(y) // 2)[len(y) // 2]
+        return cls(X, y - middle, np.zeros(X.shape[1]), middle)
 
     @np.errstate(all="ignore")
     def restored(self, found: Solution) -> Solution:

@@ -116,7 +116,9 @@ class _BuiltIn:
         cell, X = self._cell, drawn.X
         y = drawn.y - X @ cell.center if self._moved else drawn.y
         if cell.intercept:
-            centred = Centred.of(X, y)
+            centred = (
+                Centred.of(X, y) if drawn.with_ones is None else Centred.as_is(drawn.with_ones, y)
+            )
             found, columns = self._solve(centred.X, centred.y, centred.offsets, drawn)
             centred.restored(found)
         else:

@@ -69,15 +69,19 @@ def chains_of(
     }
 
     def along(axis_of: Callable[[int], str | None], chosen: Iterable[int]) -> list[list[int]]:
-        """The cells that share a solver and differ only along their axis."""
+        """The cells that differ only along their axis."""
         lines: dict[Hashable, list[int]] = defaultdict(list)
         for index in chosen:
             fixed = tuple(item for item in cells[index].point.items() if item[0] != axis_of(index))
-            lines[cells[index].estimator, solvers[index], fixed].append(index)
+            lines[cells[index].estimator, fixed].append(index)
         return list(lines.values())
 
-    def chain(members: list[int], linear: bool) -> Chain:
-        first, solver = members[0], solvers[members[0]]
+    def by_solver(line: list[int]) -> list[list[int]]:
+        names = dict.fromkeys(solvers[index] for index in line)
+        return [[index for index in line if solvers[index] == name] for name in names]
+
+    def chain(members: list[int], solver: str, linear: bool = False) -> Chain:
+        first = members[0]
         solved = [profiles[index] for index in (members[:2] if linear else members)]
         if SOLVERS[solver].needs_matrix:
             seconds = sum(costs.seconds(profile, accesses[first], solver) for profile in solved)
@@ -91,13 +95,26 @@ def chains_of(
         seconds = costs.first_order_seconds(solved[0], access, solver, steps)
         return Chain(members, solver, steps, seconds, linear, trends=trends)
 
+    def path(line: list[int]) -> list[Chain]:
+        """It starts where the penalty is strongest. Only conjugate gradients follow a trend."""
+        line = sorted(line, key=lambda index: -cells[index].lam)
+        parts = [chain(members, solvers[members[0]]) for members in by_solver(line)]
+        if all(
+            SOLVERS["cg"].serves(profiles[index]) and each.steps
+            for each in parts
+            for index in each.cells
+        ):
+            whole = chain(line, "cg")
+            if any(map(any, whole.trends)) and whole.steps < sum(each.steps for each in parts):
+                return [whole]
+        return parts
+
     lines = along(lambda index: _linear_axis(cells[index], profiles[index]), accesses)
+    lines = [members for line in lines for members in by_solver(line)]
     rest = sorted(members[0] for members in lines if len(members) == 1)
     paths = along(lambda index: _warm_axis(cells[index]) if warm else None, rest)
-    # A path starts where the penalty is strongest and the fit simplest.
-    return [chain(members, True) for members in lines if len(members) > 1] + [
-        chain(sorted(members, key=lambda index: -cells[index].lam), False) for members in paths
-    ]
+    linear = [chain(members, solvers[members[0]], True) for members in lines if len(members) > 1]
+    return linear + [each for line in paths for each in path(line)]
 
 
 def _trends(cells: list[Cell]) -> tuple[Trend, ...]:

@@ -1,5 +1,6 @@
 """Each replication's data as arrays, for the cells that are fitted to X written out."""
 
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,13 +20,17 @@ from fastsim.study.samples import DataSet, draw_data_set
 
 
 class Drawn(NamedTuple):
-    """A data set, with the noise that went into y and the `model` that knows its Σ."""
+    """A data set, with the noise that went into y and the `model` that knows its Σ.
+
+    A built-in model's X needs no centring, and comes `with_ones` too.
+    """
 
     X: Table
     y: Vector
     beta: Vector
     noise: Vector
     model: Model | DataSet
+    with_ones: Table | None = None
 
     def errors(self, differences: Table) -> Vector:
         """eᵀΣe for each row e."""
@@ -47,11 +52,14 @@ class ModelDraws:
         form = dense_form(model)
         self._designs, self._seed = DrawnDesigns(form), seed
         self._key = streams.stream_key(seed, *form.purpose)
+        self._own = threading.local()
 
     def draws(self, cells: list[AnyCell], numbers: range) -> Iterator[tuple[int, int, Drawn]]:
         """The row, the place in `cells` and the data of each fit. Later rows overwrite X."""
-        design = self._designs.new(written=True)
-        X = design.matrix.data[:-1].T
+        if not hasattr(self._own, "design"):  # Fresh memory would cost more than the draw.
+            self._own.design = self._designs.new(written=True)
+        design, with_ones = self._own.design, self._own.design.matrix.data.T
+        X = with_ones[:, :-1]
         for row, number in enumerate(numbers):
             _write_out(design, self._key, number)
             for place, cell in enumerate(cells):
@@ -60,7 +68,7 @@ class ModelDraws:
                 (unit,) = draw_noise(model.law, model.n, model.clip, self._seed, number, number + 1)
                 noise = model.scale * unit
                 y = model.true_intercept + X @ model.beta + noise
-                yield row, place, Drawn(X, y, model.beta, noise, model)
+                yield row, place, Drawn(X, y, model.beta, noise, model, with_ones)
 
 
 class UsersDraws:

@@ -102,7 +102,7 @@ def active_room(n: int, p: int) -> int:
 
 
 def _simplex_memory(n: int, p: int) -> int:
-    return VERTEX_VECTORS * (n + p) + (EXCHANGES + 4) * p + EXCHANGES + min(n, p) ** 2
+    return VERTEX_VECTORS * (n + p) + (2 * EXCHANGES + 4) * p + EXCHANGES + min(n, p) ** 2
 
 
 def largest_set(l1: float, l2: float, group_size: int, n: int, p: int) -> int:

@@ -4,6 +4,7 @@ Reading X is most of a check, so a solver that keeps up with the path runs ahead
 then checks several fits. The first that fails goes to the driver, and those after it are redone.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from fastsim.jit.compiler import helper
 from fastsim.jit.rows import cross_dots
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, assign, padded, record_dtype
+from fastsim.jit.vectors import Table, Vector, add, assign, dot, fill, padded, record_dtype
 from fastsim.losses.compiled import apply
 from fastsim.losses.loops import Loop
 from fastsim.penalties.compiled import penalty_value
@@ -25,7 +26,10 @@ from fastsim.status import Status
 OUTCOME = record_dtype(
     status=int, rung=int, iterations=int, objective=float, backward_error=float, has_scores=bool
 )
-MOST_AHEAD = 20
+MOST_AHEAD = 36
+# Scores count as a mix of earlier ones if that leaves this share of `tol`, beside their length. The
+# backward error is then off by no more than that, which is a twentieth of its limit.
+_LEFT_OVER = 0.5
 
 
 class Fits(NamedTuple):
@@ -75,7 +79,7 @@ def _at(unit: Problem, lam: float) -> Problem:
 @helper
 def ahead_size(n: int, p: int) -> int:
     """The numbers of memory that `follow` needs."""
-    return 8 + MOST_AHEAD * (n + padded(p) + 1)
+    return 8 + MOST_AHEAD * (2 * n + padded(p) + MOST_AHEAD + 1)
 
 
 @helper
@@ -86,7 +90,7 @@ def follow(
 
     The `unit` problem has λ = 1 and a truth of zero.
     """
-    index, ahead, claimed = 0, 2, True
+    index, ahead, claimed = 0, MOST_AHEAD // 2, True
     while True:
         problem = _at(unit, fits.lams[index])
         status = call_driver(driver, (problem, ladder, work, claimed))
@@ -120,6 +124,29 @@ def _run_ahead(
 
 
 @helper
+def _span(vectors: Table, basis: Table, mixes: Table, slack: float) -> int:
+    """Find how few orthogonal rows of the `basis` the vectors are `mixes` of, to within `slack`.
+
+    Between the points at which the active set changes, a path's scores lie on one line.
+    """
+    rank = 0
+    for k in range(len(vectors)):
+        left = basis[rank]
+        assign(left, 1.0, vectors[k])
+        fill(mixes[k], 0.0)
+        for _ in range(2):
+            for a in range(rank):
+                share = dot(basis[a], left)
+                mixes[k, a] += share
+                add(left, -share, basis[a])
+        length = math.sqrt(dot(left, left))
+        if not length <= slack * math.sqrt(dot(vectors[k], vectors[k])):
+            assign(left, 1 / length, left)
+            mixes[k, rank], rank = length, rank + 1
+    return rank
+
+
+@helper
 def _check_together(
     unit: Problem, work: Workspace, fits: Fits, first: int, stop: int, memory: Vector
 ) -> int:
@@ -127,18 +154,24 @@ def _check_together(
     (p, n), count = unit.design.matrix.data.shape, stop - first
     start = -np.int64(memory.ctypes.data) % 64 // 8
     scores = view(memory[start:], (count, n), np.float64)
-    pulls = view(memory[start + scores.size :], (count, padded(p)), np.float64)
-    curvatures = memory[start + scores.size + pulls.size :]
+    basis = view(memory[start + scores.size :], (count, n), np.float64)
+    pulls = view(memory[start + 2 * count * n :], (count, padded(p)), np.float64)
+    rest = memory[start + 2 * count * n + pulls.size :]
+    mixes, curvatures = view(rest, (count, count), np.float64), rest[count * count :]
     for k in range(count):
         residual = fits.residuals[first + k]
         compute_residual(unit, fits.coefs[first + k], residual)
         sums = apply(unit.loss, Loop.DERIVATIVES, unit.kept, residual, 0.0, scores[k], work.turned)
         curvatures[k] = sums[0] / unit.n_kept
-    cross_dots(scores, unit.design.matrix.data, pulls)
+    rank = _span(scores, basis, mixes, _LEFT_OVER * unit.goal.tol)
+    cross_dots(basis[:rank], unit.design.matrix.data, pulls)
     for k in range(count):
         problem = resume(unit, work, fits, first + k)
         assign(work.residual, 1.0, fits.residuals[first + k])
-        assign(work.pull, 1.0, pulls[k])
+        fill(work.pull, 0.0)
+        for a in range(min(k + 1, rank)):
+            if mixes[k, a] != 0:
+                add(work.pull, mixes[k, a], pulls[a])
         if not judge(problem, work, scores[k], curvatures[k], 0.0) <= 1:
             return first + k
         outcome_of(problem, work, Status.CONVERGED.value, fits.outcomes[first + k])

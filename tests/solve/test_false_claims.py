@@ -10,6 +10,7 @@ from fastsim import Absolute, GroupLasso, Huber, Lasso, Quantile, Ridge, Squared
 from fastsim.fitting import single
 from fastsim.fitting.arguments import checked_objective
 from fastsim.fitting.arrays import FULL
+from fastsim.fitting.paths import Padded, solve_path
 from fastsim.jit.compiler import Routine
 from fastsim.simulate.plan import plan_study
 from fastsim.simulate.simulator import Simulator
@@ -226,3 +227,22 @@ def test_a_reduction_that_is_off_by_a_thousandth_is_put_right(
     monkeypatch.setattr(single, reduction, spoilt)
     result, distance = fit_and_distance(shape, loss, penalty, "auto")
     assert claims and result.converged and distance <= LEEWAY * FULL.tol
+
+
+@each_lie
+@pytest.mark.parametrize(
+    ("name", "loss"), [("active_set", Huber(1.5)), ("warm_simplex", Absolute())]
+)
+def test_a_path_is_right_though_its_first_solver_lies(name, loss, steps, lie):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(40, 30))
+    y = X[:, :3] @ [3, -2, 1] + rng.standard_t(2, 40)
+    lams = np.geomspace(0.5, 0.05, 12)
+    lie(name, steps)
+    unit = checked_objective(loss, Lasso(), 1.0, False)
+    path = solve_path(Padded.of(X, y), np.ones(40, bool), unit, None, lams, "auto", FULL)
+    assert not path.outcomes["status"].any()
+    for lam, coef in zip(lams, path.coefs, strict=True):
+        np.testing.assert_allclose(
+            coef, oracles.solve(X, y, loss, Lasso(), lam, start=coef), atol=1e-4
+        )

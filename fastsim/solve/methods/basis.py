@@ -25,7 +25,8 @@ DEPENDENT = 1e-10
 class Basis(NamedTuple):
     """`factor` and `swaps` are LAPACK's LU of X[rows, columns], and `short` is scratch.
 
-    Exchange t brought in the corner `entered[t]`, which `edges[t]` moves at unit rate.
+    Exchange t brought in the corner `entered[t]`, which `edges[t]` moves at unit rate. If it is
+    a row, `normals[t]` is a copy of that, as X may be stored by columns.
     """
 
     matrix: MatrixView
@@ -35,6 +36,7 @@ class Basis(NamedTuple):
     short: Vector
     entered: Vector
     edges: Table
+    normals: Table
     factor: Table
 
 
@@ -42,7 +44,10 @@ class Basis(NamedTuple):
 def new_basis(matrix: MatrixView, n: int, pinned: Vector, memory: Vector) -> Basis:
     """The basis of the p corners marked in `pinned`, yet to be factorised."""
     p = pinned.size - n
-    vectors, rest = view(memory, (EXCHANGES + 4, p), np.float64), memory[(EXCHANGES + 4) * p :]
+    vectors, rest = (
+        view(memory, (2 * EXCHANGES + 4, p), np.float64),
+        memory[(2 * EXCHANGES + 4) * p :],
+    )
     lists, side, free = view(memory, (3, p), np.int64), 0, 0
     for corner in range(n + p):
         if corner < n and pinned[corner]:
@@ -55,7 +60,8 @@ def new_basis(matrix: MatrixView, n: int, pinned: Vector, memory: Vector) -> Bas
     factor = view(rest[EXCHANGES:], (side, side), np.float64)
     rows, columns, short = lists[0, :side], lists[1, :side], vectors[3, :side]
     swaps = view(lists[2], side, np.int32)
-    return Basis(matrix, rows, columns, swaps, short, entered, vectors[4:], factor)
+    edges, normals = vectors[4 : 4 + EXCHANGES], vectors[4 + EXCHANGES :]
+    return Basis(matrix, rows, columns, swaps, short, entered, edges, normals, factor)
 
 
 @helper
@@ -108,17 +114,6 @@ def add_normal(matrix: MatrixView, n: int, corner: int, weight: float, out: Vect
 
 
 @helper
-def _along_normal(matrix: MatrixView, n: int, corner: int, x: Vector) -> float:
-    if corner >= n:
-        return float(x[corner - n])
-    total = 0.0
-    for j in range(x.size):
-        if x[j] != 0:
-            total += x[j] * entry(matrix, corner, j)
-    return total
-
-
-@helper
 def find_edge(basis: Basis, exchanges: int, corner: int, rates: Vector) -> None:
     """Fill `rates` with how each corner's point moves as this one alone leaves at unit rate."""
     n = rates.size - basis.edges.shape[1]
@@ -132,16 +127,19 @@ def find_edge(basis: Basis, exchanges: int, corner: int, rates: Vector) -> None:
             fitted[row] = entry(basis.matrix, row, corner - n)
     cancel_rows(basis, fitted, edge)
     for t in range(exchanges):
-        wanted = 1.0 if basis.entered[t] == corner else 0.0
-        add(edge, wanted - _along_normal(basis.matrix, n, basis.entered[t], edge), basis.edges[t])
+        entered = basis.entered[t]
+        rate = edge[entered - n] if entered >= n else dot(edge, basis.normals[t])
+        add(edge, (1.0 if entered == corner else 0.0) - rate, basis.edges[t])
     multiply(basis.matrix, 1.0, edge, fitted)
 
 
 @helper
 def record_exchange(basis: Basis, exchanges: int, corner: int, rates: Vector) -> None:
     """The corner takes the place of the one whose edge gave these `rates`."""
-    basis.entered[exchanges] = corner
-    assign(basis.edges[exchanges], 1 / rates[corner], rates[rates.size - basis.edges.shape[1] :])
+    n, basis.entered[exchanges] = rates.size - basis.edges.shape[1], corner
+    assign(basis.edges[exchanges], 1 / rates[corner], rates[n:])
+    for j in range(rates.size - n if corner < n else 0):
+        basis.normals[exchanges, j] = entry(basis.matrix, corner, j)
 
 
 @helper
@@ -152,7 +150,10 @@ def resolve(basis: Basis, exchanges: int, force: Vector, weights: Vector, spare:
     for t in range(exchanges - 1, -1, -1):
         weight = dot(force, basis.edges[t])
         spare[basis.entered[t]] += weight
-        add_normal(basis.matrix, n, basis.entered[t], -weight, force)
+        if basis.entered[t] >= n:
+            force[basis.entered[t] - n] -= weight
+        else:
+            add(force, -weight, basis.normals[t])
     for j in range(side):
         basis.short[j] = force[basis.columns[j]]
     _solve(basis, _T)

@@ -36,6 +36,8 @@ windows() {
     # Microsoft's own C library, which lacks functions that Wine's has.
     export WINEDLLOVERRIDES=ucrtbase=n,b WINEDEBUG=-all WINEPREFIX="$folder/wine"
     export PYTHONPATH="Z:$project" NUMBA_CACHE_DIR="Z:$folder/cache" WINEPATH="Z:$folder/python/Library/bin"
+    wine winecfg -v win10 2> /dev/null
+    rm -f "$folder/python/DLLs/_wmi.pyd"  # Wine lacks what it calls, and Python does without it.
     python() { wine "$folder/python/python.exe" "$@" < /dev/null 2>&1 | cat; }
     cd "$(mktemp -d)"
     python -m fastsim init

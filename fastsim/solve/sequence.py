@@ -90,7 +90,9 @@ def follow(
 
     The `unit` problem has λ = 1 and a truth of zero.
     """
-    index, ahead, claimed = 0, MOST_AHEAD // 2, True
+    # Among many more columns than rows, one that is not watched soon enters.
+    index, claimed = 0, True
+    ahead = MOST_AHEAD // 2 if unit.design.n > unit.design.p else 3
     while True:
         problem = _at(unit, fits.lams[index])
         status = call_driver(driver, (problem, ladder, work, claimed))
@@ -104,7 +106,7 @@ def follow(
             reached = _run_ahead(unit, ladder, work, fits, index, stop)
             index = _check_together(unit, work, fits, index, reached, memory)
             passing = index == stop
-            ahead = min(2 * ahead, MOST_AHEAD) if passing else max(ahead // 2, 1)
+            ahead = min(ahead + ahead // 2 + 1, MOST_AHEAD) if passing else max(ahead // 2, 1)
         if index == fits.lams.size:
             return True
 

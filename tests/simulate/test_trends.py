@@ -8,7 +8,7 @@ from fastsim.simulate.plan import plan_study
 from fastsim.simulate.simulator import Simulator
 from tests.replays import audit, chains_in, failures
 
-LAMS = [3, 2.5, 1.9, 1.6, 1.1, 0.9, 0.8, 0.1, 0.09, 0.08]
+LAMS = [3, 2.5, 1.9, 1.6, 1.2, 0.9, 0.8, 0.1, 0.09, 0.08]
 
 
 def study_of(engine):

@@ -60,6 +60,7 @@ def array_verdict(number: int, largest: int) -> Verdict:
     """One `fit`, judged by its objective."""
     kind, arguments = corners.random_arrays(number, largest)
     fit = fastsim.fit(**arguments)
+    arguments = {key: arguments[key] for key in arguments.keys() - {"select", "folds"}} | fit.chosen
     try:
         error = awkward.excess(fit, **arguments) / FIT_TOL
     except FAILURES:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from fastsim.losses import Huber, Power, Quantile, Squared
-from fastsim.model.noise import Contaminated, Gaussian, Laplace, Pareto, Stable, StudentT
+from fastsim.model.noise import Contaminated, Gaussian, Laplace, LogNormal, Pareto, Stable, StudentT
 from fastsim.study import Design, Estimator, Noise, Signal, Study
 from tests import awkward, replays
 
 LAWS = (
     *(StudentT(df) for df in (1, 1.5, 1.5, 3)),
     *(Pareto(0.5), Stable(1.2), Gaussian(), Laplace(), Contaminated(0.1, 100)),
+    *(LogNormal(1.2), Contaminated(0.1, 1, 10)),
 )
 
 
@@ -53,10 +54,12 @@ def random_design(rng: np.random.Generator, may_be_wide: bool, lazy: bool, large
         {},
         *({"covariance": "ar1", "rho": rho} for rho in (0.5, -0.7, 0.95)),
         {"covariance": spike},
+        {"covariance": "equicorrelated", "rho": pick(rng, 0.5, 0.9)},
         {"covariance": 0.1 * np.eye(p) + 0.9},
     )
     entries = "gaussian" if lazy else pick(rng, "gaussian", "gaussian", "uniform")
-    return Design(n=n, p=p, entries=entries, **covariance)
+    rows_df = pick(rng, None, None, None, 3) if entries == "gaussian" else None
+    return Design(n=n, p=p, entries=entries, rows_df=rows_df, **covariance)
 
 
 def random_study(number: int, largest: int) -> Study:
@@ -66,7 +69,8 @@ def random_study(number: int, largest: int) -> Study:
     loss, penalty = random_pair(rng, number)
     design = random_design(rng, bool(penalty) or loss == Squared(), engine == "lazy", largest)
     norm = pick(rng, 1.0, 1.0, decade(rng, -3, 9))
-    signal = Signal(density=pick(rng, 0.1, 1.0, 0.0, min(2 / design.p, 1)), norm=norm)
+    density, offset = pick(rng, 0.1, 1.0, 0.0, min(2 / design.p, 1)), pick(rng, 0, 0, 0, 7)
+    signal = Signal(density=density, norm=norm, intercept=offset)
     scale = pick(rng, sweep(rng, -1, 2), sweep(rng, -12, 12))
     # Half the time λ follows the loss's slope, which is where a penalty has most effect.
     slope = pick(rng, 1.0, float(loss.score(norm + np.max(scale)) - loss.score(-norm)) / 2)
@@ -110,5 +114,7 @@ def random_arrays(number: int, largest: int) -> tuple[str, dict]:
         weights = rng.choice([0.3, 1, 5], X.shape[1]).repeat(size)[: X.shape[1]]
         weights[:size] *= pick(rng, 0, 1) if len(X) > 3 * size else 1
         arguments |= {"penalty": penalty, "lam": lam, "penalty_weights": pick(rng, None, weights)}
+        if rng.random() < 0.2:  # The chosen fit is then the last of a path.
+            arguments |= {"select": "cv", "folds": 2, "lam": lam * np.geomspace(30, 1, 6)}
     named = [solver for solver in replays.solvers_for(loss, penalty) if solver != "amp"]
     return kind, arguments | {"solver": pick(rng, "auto", pick(rng, "auto", *named))}

@@ -38,7 +38,7 @@ def begin(options: argparse.ArgumentParser) -> argparse.Namespace:
 def machine() -> str:
     """The processor, and the kernels that BLAS chose for it."""
     details = Path("/proc/cpuinfo")
-    lines = details.read_text().splitlines() if details.exists() else []
+    lines = details.read_text(encoding="utf-8").splitlines() if details.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     libraries = {
         f"{library['internal_api']} {library['version']} ({library.get('architecture')} kernels)"

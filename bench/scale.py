@@ -44,7 +44,7 @@ def cost_of(call: Callable[[], object], cpu_time: bool) -> Cost:
     started, caller_started = clock(), time.thread_time()
     call()
     seconds, caller_seconds = clock() - started, time.thread_time() - caller_started
-    status = Path("/proc/self/status").read_text()
+    status = Path("/proc/self/status").read_text(encoding="utf-8")
     return Cost(seconds, caller_seconds, int(status.split("VmHWM:")[1].split()[0]) / 1000)
 
 

@@ -18,7 +18,7 @@ def tiny_run(**environment: str) -> float:
     """How long `fastsim run` takes on a tiny study, into a new store."""
     with tempfile.TemporaryDirectory() as directory:
         study = Path(directory, "tiny.toml")
-        study.write_text(TINY_STUDY)
+        study.write_text(TINY_STUDY, encoding="utf-8")
         store = str(study.with_suffix(".h5"))
         return measure.process_seconds(
             "-m", "fastsim", "run", str(study), "-o", store, **environment

@@ -3,7 +3,6 @@
 import argparse
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -84,6 +83,8 @@ def wait_for_commit(path: Path, process: subprocess.Popen[str]) -> None:
 @contextmanager
 def file_size_limit(size: int) -> Iterator[None]:
     """Make writes beyond `size` bytes fail, here and in new processes, as on a full disk."""
+    import resource  # Windows has none.
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:

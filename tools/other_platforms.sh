@@ -45,8 +45,9 @@ windows() {
     python -m fastsim run study.toml -o study.h5 --replications 40
     python -m fastsim table study.h5
     cd "$project"
-    python -m pytest -q -p no:cacheprovider "${@:-tests/store}" \
-        $([ $# = 0 ] && echo tests/cli/test_commands.py tests/simulate/test_runner.py tests/fitting/test_fit.py)
+    [ $# -gt 0 ] || set -- tests/store tests/cli tests/simulate/test_{runner,own_code}.py \
+        tests/test_platforms.py tests/fitting/test_fit_inputs.py
+    python -m pytest -q -p no:cacheprovider "$@"
 }
 
 arm() {

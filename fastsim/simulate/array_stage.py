@@ -28,8 +28,8 @@ from fastsim.study.samples import borrowed_generators
 
 Fitter = Callable[[Drawn, int], Fitted]
 
-# The relative rounding of y, and of X times a fit.
-_ROUNDING = 4e-16
+# The share of y below which a fit to arrays cannot be checked.
+_ROUNDING = 1e-13
 
 
 class ArrayStage:

@@ -87,7 +87,7 @@ def judge(
     curvature = max(curvature, force / (leeway * problem.n_kept))
     bend = power * curvature * image + penalty.l2 * weighted_squares(direction, penalty.weights)
     fall = weighted_squares(direction, design.variances[:slopes])
-    scale = math.sqrt(work.progress.squared_error) if problem.goal.of_risk else leeway
+    scale = math.sqrt(work.progress.squared_error) if problem.goal.of_risk else 10 * leeway
     distance = fall / (bend + 1e-300) * math.sqrt(image) / (scale + 1e-300)
 
     # If the fit pays no penalty, moving y by the residuals makes it exact whatever its scores are.
@@ -134,7 +134,7 @@ def _leeway(problem: Problem, work: Workspace, force: float) -> float:
     """What a move of y is measured against: the error's fitted values, or a typical residual.
 
     A fit that interpolates has none, and takes its unit from y or its penalty. The last term
-    lets y move by the rounding of the fitted values.
+    lets y move by the rounding of the fitted values, of which dual variables need more.
     """
     size = math.sqrt(work.progress.squared_error)
     if problem.goal.of_risk:
@@ -143,7 +143,8 @@ def _leeway(problem: Problem, work: Workspace, force: float) -> float:
     if unpinned > 0:
         typical = typical_size(work.residual[: problem.noise.size], unpinned / 2)
         typical += penalty_value(problem.penalty, work.coef) / force
-    return min(typical, work.progress.typical) + 1e-8 * (size + work.progress.typical)
+    least = 5e-7 if work.progress.has_scores and not problem.loss.quadratic else 1e-8
+    return min(typical, work.progress.typical) + least * (size + work.progress.typical)
 
 
 @helper

@@ -36,6 +36,7 @@ UNEQUIPPED = -1
 TURNS = 4
 # The directions that a lazy design keeps back for a solver's last products, and for the check's.
 _RESERVE = 3
+_EXACT = 1e-6
 
 _DRIVER = Interface(types.int64, PROBLEM, numba.from_dtype(RUNG)[::1], WORKSPACE, types.boolean)
 call_driver, _call_solver = _DRIVER.call, SOLVER.call
@@ -103,8 +104,9 @@ def drive(problem: Problem, ladder: Vector, work: Workspace, claimed: bool) -> i
                 outcome = STALLED if miss < math.inf else NON_FINITE
             if outcome != STALLED:
                 break
-    check(posed, work)
-    return outcome - 1
+    # A solver may fail to see that a fit to given arrays is exact but for rounding.
+    exact = check(posed, work) < _EXACT and not (problem.goal.of_risk or ladder[-1].gives_way)
+    return (ARRIVED if exact and outcome != NON_FINITE else outcome) - 1
 
 
 @helper

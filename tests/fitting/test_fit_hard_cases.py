@@ -11,6 +11,7 @@ from statsmodels.datasets import stackloss
 import fastsim
 from fastsim import Absolute, Huber, Lasso, LogCosh, Quantile, Ridge, Squared
 from tests import oracles
+from tests.platforms import posix_only
 from tests.replays import solvers_for
 
 pytestmark = [
@@ -123,6 +124,7 @@ def test_ties_in_discrete_data(loss, solver):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is the default only on Linux")
+@posix_only
 def test_a_process_pool_forked_after_a_fit_completes():
     script = """
         import multiprocessing, numpy as np, fastsim

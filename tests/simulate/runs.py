@@ -30,7 +30,7 @@ lam = 0.1
 
 def study_file(directory, text=STUDY):
     path = Path(directory, "study.toml")
-    path.write_text(text)
+    path.write_text(text, encoding="utf-8")
     return path
 
 

@@ -1,7 +1,6 @@
 """The user's own estimators and data in a study."""
 
 import random
-import signal
 import subprocess
 import sys
 import threading
@@ -135,7 +134,6 @@ study = fastsim.Study(data=fastsim.Data(draw), estimators={"m": method}, replica
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGKILL")
 def test_a_script_without_a_main_guard_resumes_after_a_kill(tmp_path, monkeypatch):
     script, path = tmp_path / "script.py", tmp_path / "killed.h5"
     script.write_text(SCRIPT + "fastsim.run(study, sys.argv[1], threads=int(sys.argv[2]))")
@@ -143,7 +141,7 @@ def test_a_script_without_a_main_guard_resumes_after_a_kill(tmp_path, monkeypatc
     with subprocess.Popen([sys.executable, script, path, "2"], stderr=subprocess.DEVNULL) as run:
         while run.poll() is None and not (path.exists() and fastsim.load(path).store.completed > 8):
             time.sleep(0.1)
-        run.send_signal(signal.SIGKILL)
+        run.kill()
     assert 8 < fastsim.load(path).store.completed < 60
     monkeypatch.delenv("PAUSE")
     script.write_text("# A comment changes nothing.\n" + script.read_text())

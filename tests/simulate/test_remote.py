@@ -12,6 +12,7 @@ from bench.survival import local_cluster, run_losing_a_worker, same_results
 from fastsim import FastsimError, InputError, Study
 from fastsim.simulate import remote
 from fastsim.simulate.job import Job
+from tests.platforms import posix_only
 from tests.simulate.runs import run
 
 pytestmark = pytest.mark.usefixtures("short_blocks")
@@ -38,7 +39,9 @@ def test_a_long_run_sends_several_blocks_in_a_task(small_study, plain_run, path)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize(("method", "processes"), [("fork", 8), ("spawn", 1)])
+@pytest.mark.parametrize(
+    ("method", "processes"), [pytest.param("fork", 8, marks=posix_only), ("spawn", 1)]
+)
 def test_a_process_pool_started_after_a_run(
     small_study, plain_run, path, monkeypatch, method, processes
 ):

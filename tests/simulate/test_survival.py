@@ -9,7 +9,10 @@ import xarray
 import fastsim
 from bench.survival import file_size_limit, running, same_results, wait_for_commit
 from fastsim.store.reader import Store
+from tests.platforms import posix_only
 from tests.simulate.runs import run
+
+pytestmark = posix_only
 
 # More than any of these runs lives to finish.
 ENDLESS = 1_000_000

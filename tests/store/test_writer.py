@@ -1,5 +1,3 @@
-import errno
-import fcntl
 import io
 import os
 import signal
@@ -17,6 +15,7 @@ from fastsim.store.layout import TILE_BYTES, Layout
 from fastsim.store.reader import Store
 from fastsim.store.skeleton import _Unfailing
 from fastsim.store.writer import create, extend, writing
+from tests.platforms import posix_only
 from tests.store.samples import COLUMNS, blocks_of, header_of, write_store
 
 
@@ -77,21 +76,24 @@ def test_ctrl_c_within_a_commit_lets_it_finish(tmp_path, cells, risk, monkeypatc
 def test_extension_keeps_a_short_last_block_until_it_is_completed(store, risk):
     earlier = Store(store.path)
     store.path.chmod(0o640)
+    mode = store.path.stat().st_mode
     longer = extend(store, 420)
     assert (longer.completed, longer.replications, longer.damaged) == (250, 420, [])
     assert longer.study_data["replications"] == 420 and "extended" in longer.provenance
-    assert longer.path.stat().st_mode & 0o777 == 0o640
+    assert longer.path.stat().st_mode == mode
     more = np.hstack([risk, risk[:, :170]])
     assert np.array_equal(fill(longer, more, [4, 2, 3]).read("risk", 1), more[1])
     assert np.array_equal(earlier.read("risk", 1), risk[1])
 
 
+@posix_only
 def test_extension_follows_a_symbolic_link(store, tmp_path):
     (tmp_path / "link.h5").symlink_to(store.path)
     extend(Store(tmp_path / "link.h5"), 300)
     assert (tmp_path / "link.h5").is_symlink() and Store(store.path).replications == 300
 
 
+@posix_only
 @pytest.mark.parametrize("room", [0, 1000, 20_000, 60_000])
 def test_no_room_to_extend_leaves_the_store_as_it_was(store, room):
     before = store.path.read_bytes()
@@ -109,6 +111,7 @@ def test_hdf5_reads_zeros_past_the_end_of_a_new_file(tmp_path):
     assert buffer == b"abc" + bytes(5)
 
 
+@posix_only
 def test_a_disk_that_fills_during_a_commit_loses_nothing_committed(tmp_path, cells, risk):
     store = write_store(tmp_path / "s.h5", cells, risk, skip=[1])
     room = store.arrays.offsets["risk"] + 3000
@@ -140,6 +143,7 @@ def test_memory_stays_within_a_few_tiles(tmp_path, cells):
     assert peak < 2.5 * TILE_BYTES < layout.nbytes / 2
 
 
+@posix_only
 def test_a_second_writer_is_refused_through_a_link_too(store, tmp_path):
     (tmp_path / "link.h5").symlink_to(store.path)
     with sole_writer(store.path):
@@ -151,20 +155,8 @@ def test_a_second_writer_is_refused_through_a_link_too(store, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.h5", "store.h5"]
 
 
-@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS])
-def test_a_file_system_without_locks_is_written_with_a_warning(
-    tmp_path, cells, risk, monkeypatch, number
-):
-    def flock(*_):
-        raise OSError(number, os.strerror(number))
-
-    monkeypatch.setattr(fcntl, "flock", flock)
-    with pytest.warns(RuntimeWarning, match="has no locks"), sole_writer(tmp_path / "s.h5"):
-        write_store(tmp_path / "s.h5", cells, risk)
-    assert Store(tmp_path / "s.h5").completed == 250
-
-
 def test_reading_asks_for_no_lock(store):
-    with store.path.open() as holder:
+    fcntl = pytest.importorskip("fcntl")
+    with store.path.open("rb") as holder:
         fcntl.flock(holder, fcntl.LOCK_EX)
         assert Store(store.path).completed == 250

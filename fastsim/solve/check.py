@@ -143,7 +143,7 @@ def _leeway(problem: Problem, work: Workspace, force: float) -> float:
     if unpinned > 0:
         typical = typical_size(work.residual[: problem.noise.size], unpinned / 2)
         typical += penalty_value(problem.penalty, work.coef) / force
-    least = 5e-7 if work.progress.has_scores and not problem.loss.quadratic else 1e-8
+    least = 1e-6 if work.progress.has_scores and not problem.loss.quadratic else 1e-8
     return min(typical, work.progress.typical) + least * (size + work.progress.typical)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fastsim.jit.compiler import helper
 from fastsim.jit.vectors import Vector, dot, fill, sum_of, typical_size
+from fastsim.losses.compiled import score_at
 from fastsim.penalties.compiled import group_at
 from fastsim.solve.problem import Problem
 from fastsim.solve.progress import intercept_error, measure, shift, size_of
@@ -99,6 +100,17 @@ def _is_support_in_doubt(problem: Problem, work: Workspace, path: Path, allowed:
 
 
 @helper
+def _snap_length(problem: Problem, work: Workspace, path: Path, allowed: float) -> float:
+    """About how far `snap_to_zero` would move a residual."""
+    penalty, size, squares = problem.penalty, _negligible(work, path, allowed), 0.0
+    for first in range(0, penalty.slopes if penalty.l1 > 0 else 0, penalty.group_size):
+        if _magnitude(problem, work, first) < size:
+            for j in range(first, group_at(penalty, first)[0]):
+                squares += work.coef[j] ** 2 * problem.design.variances[j]
+    return math.sqrt(squares)
+
+
+@helper
 def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allowed: float) -> float:
     """The factor by which the widths must yet shrink, or 0 once rounding error stops them."""
     # A wide X or a nearly kinked loss can leave a nearly flat edge, where the fit moves late.
@@ -109,9 +121,14 @@ def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allow
     excess = width / (allowed * (0.1 if curved else 1e-4) + 1e-300)
     if not problem.goal.of_risk:
         # Setting the near-zeros to zero moves residuals, which near a kink costs in proportion.
-        snapping = path.penalty_width * path.spread * math.sqrt(problem.design.p) / 10
-        cost = step.smoothing + snapping * step.force * (not problem.loss.quadratic)
-        excess = max(excess, cost / (problem.goal.gap * step.objective + 1e-300))
+        snapping = 0.0 if problem.loss.quadratic else _snap_length(problem, work, path, allowed)
+        slope = score_at(problem.loss, path.scale) - score_at(problem.loss, -path.scale)
+        cost = step.smoothing + snapping * slope
+        allowed_cost = problem.goal.gap * step.objective + 1e-300
+        excess = max(excess, cost / allowed_cost)
+        # A coefficient near zero has digits to spare, so its corner can narrow past the rounding.
+        if snapping * slope > allowed_cost and snapping > resolution(problem, work, path):
+            return excess
     if excess <= 1 and _is_support_in_doubt(problem, work, path, allowed):
         excess = 2.0
     return excess if width > resolution(problem, work, path) / 30 else 0.0
@@ -122,7 +139,8 @@ def narrowed(problem: Problem, work: Workspace, path: Path, step: Step) -> Path:
     """Narrow the corners as far as the step shows the fit to be near their minimiser."""
     cut_short = 1 - step.length if step.fall > 1e-2 * step.smoothing else 0.0
     factor = min(max(0.2 * step.length * step.fall / step.smoothing, cut_short, 0.03), 1.0)
-    floor = min(1e-14 * intercept_error(problem, work), path.loss_width)
+    least = max(1e-14 * intercept_error(problem, work), resolution(problem, work, path) / 1000)
+    floor = min(least, path.loss_width)
     loss_width = max(factor * path.loss_width, floor)
     return Path(path.scale, path.spread, loss_width, factor * path.penalty_width)
 

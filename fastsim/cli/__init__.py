@@ -1,5 +1,7 @@
 """The `fastsim` command. Each subcommand imports what it needs only when it runs."""
 
+import errno
+import sys
 import warnings
 from typing import Any
 
@@ -32,6 +34,8 @@ class Commands(click.Group):
         except InputError as error:
             raise BadInput(str(error)) from None
         except (FastsimError, OSError) as error:
+            if _is_closed_pipe(error):
+                raise BrokenPipeError(errno.EPIPE, "Broken pipe") from None
             raise click.ClickException(str(error)) from None
         except MemoryError as error:
             raise click.ClickException(f"out of memory. {error}") from None
@@ -41,6 +45,12 @@ class Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use, not of the alphabet
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows calls a write to a closed pipe an invalid argument."""
+    invalid = isinstance(error, OSError) and (error.errno, error.filename) == (errno.EINVAL, None)
+    return invalid and sys.platform == "win32" and not sys.stdout.isatty()
 
 
 @click.group(

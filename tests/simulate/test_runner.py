@@ -1,6 +1,5 @@
 import ctypes
 import dataclasses
-import os
 import shutil
 import signal
 
@@ -117,7 +116,7 @@ def test_a_damaged_block_is_reported_and_recomputed(small_study, plain_run, path
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.usefixtures("ctrl_c_raises")
 def test_a_signal_commits_what_is_finished(small_study, plain_run, path, watch, number):
-    watch(lambda start: start == 640 and os.kill(os.getpid(), number))
+    watch(lambda start: start == 640 and signal.raise_signal(number))
     with pytest.raises(KeyboardInterrupt):
         run(small_study, path, threads=1)
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL

@@ -130,10 +130,8 @@ def test_other_files_are_refused_by_name(tmp_path):
     for name in ("empty", "text", "foreign", ""):
         with pytest.raises(InputError, match=f"{name} is not a fastsim store"):
             Store(tmp_path / name)
-    with pytest.raises(
-        InputError,
-        match=r"cannot read .*absent: (No such file|File not found|The system cannot find)",
-    ):
+    missing = "(No such file|File not found|The system cannot find)"
+    with pytest.raises(InputError, match=f"cannot read .*absent: {missing}"):
         Store(tmp_path / "absent")
 
 

@@ -1,4 +1,4 @@
-"""Measures a run at scale: ten million replications, two threads, and a 200,000 × 100,000 design.
+"""Measures a run at scale: ten million replications, every core, and a 200,000 × 100,000 design.
 
 Each run is in a new process, so that its peak memory, which Linux reports, is its own.
 """
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import fastsim
 from bench import measure
 from fastsim import Design, Estimator, Huber, Noise, Ridge, StudentT, Study
+from fastsim.machine import usable_cores
 
 MILLION = 1_000_000
 
@@ -97,11 +98,14 @@ class Bench(NamedTuple):
         report("summary's peak, 20 cells over 1", many.megabytes / few.megabytes, most=1.2)
 
     def threads(self) -> None:
-        """The gain from a second thread, in wall time; the best of three runs each."""
-        wall = self._replace(cpu_time=False)
-        seconds = [wall.run("threads", huber(2000), 20_000, count).seconds for count in (1, 2) * 3]
-        gain = min(seconds[::2]) / min(seconds[1::2])
-        report("2000 × 1000 Huber + ridge: two threads over one", gain, least=1.8)
+        """The gain from each doubling of the threads, in wall time; the best of two runs each."""
+        wall, rates = self._replace(cpu_time=False), []
+        for count in (2**power for power in range(usable_cores().bit_length())):
+            runs = (wall.run("threads", huber(2000), 10_000 * count, count) for _ in range(2))
+            rates.append(count / min(cost.seconds for cost in runs))
+            if count > 1:
+                name = f"2000 × 1000 Huber + ridge: {count} threads over one"
+                report(name, rates[-1] / rates[0], least=0.9 * count)
 
     def sizes(self) -> None:
         """The cost of a replication as the design grows, and the largest against its prediction."""

@@ -30,6 +30,8 @@ def audit_on(study, X, noise, rescued=True):
     columns = as_matrix(np.ascontiguousarray(np.c_[X, np.ones(len(X))].T))
     memory = memory._replace(design=memory.design._replace(matrix=columns))
     memory.design.draw.noise[:], memory.design.draw.state["written"] = noise, True
+    scales = memory.design.draw.row_scales
+    scales[:] = np.sqrt(np.mean(X**2, axis=1))[: scales.size]
     records = stage.records(1, coefficients=False, errors=True)
     replicate(tasks, memory, records, np.arange(1), 0, False)
 

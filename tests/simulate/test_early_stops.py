@@ -1,6 +1,6 @@
 """Fits that look finished while they are still far from the minimiser.
 
-`early_stops.npz` holds the draws on which message passing once stopped early. Those that are too
+`early_stops.npz` holds the draws on which a solver once stopped early. Those that are too
 large to hold, or need the engine's own rounding, are drawn again and recognised by a response.
 """
 
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastsim.losses import Huber, LogCosh, Quantile, Squared
+from fastsim.losses import Huber, LogCosh, Power, Quantile, Squared
 from fastsim.model.noise import Contaminated, Gaussian, Pareto, Stable, StudentT
 from fastsim.penalties import ElasticNet, GroupLasso, Lasso, Ridge
 from fastsim.simulate.simulator import Simulator
@@ -126,3 +126,27 @@ def test_a_restart_at_the_centre_after_a_run_that_went_far_astray():
     noise = Noise(StudentT(1), winsorize=True, scale=2)
     study = by_message_passing(design, noise, LogCosh(), Lasso(), 3.1e-4, center="prior", seed=442)
     assert_accurate_on("astray", study)
+
+
+def test_a_warm_start_that_is_wrong_only_along_a_nearly_singular_direction():
+    design, noise = Design(n=132, p=132, rows_df=3), Noise(StudentT(1), scale=1e4)
+    model, signal = (Squared(), Lasso(), [0.11, 0.17, 0.32, 0.35]), Signal(density=1)
+    study = by_message_passing(design, noise, *model, signal=signal, seed=1003382)
+    assert_accurate_on("singular", study)
+
+
+def test_one_coefficient_under_a_loss_that_is_everywhere_nearly_flat():
+    noise, model = Noise(Gaussian(), scale=1.6e9), (Power(1.4), Lasso(), [4.8e-4, 2.6e-3])
+    study = by_message_passing(Design(n=88, p=1), noise, *model, seed=1003797)
+    assert_accurate_on("one_column", study)
+
+
+def test_an_edge_along_which_a_nearly_kinked_loss_barely_falls():
+    study = Study(
+        design=Design(n=82, p=41, covariance="ar1", rho=0.95),
+        signal=Signal(density=1),
+        noise=Noise(Gaussian(), scale=3.3e8),
+        estimators={"fit": Estimator(Huber(1.5), Lasso(), 0.1, solver="irls")},
+        seed=1002307,
+    )
+    assert_accurate_on("corner", study)

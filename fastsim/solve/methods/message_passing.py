@@ -114,8 +114,10 @@ def message_passing(problem: Problem, work: Workspace) -> int:
         # Such rows come and go as the fit crosses them, so their curvature is forgotten slowly.
         if not spikes:
             steep = max(levered / leverage / 1.5, 0.85 * steep if step > 2 else 0.0)
-        # With no residual where the loss is curved, the step is sized as if there were one.
-        curvature = max(slopes, steep, 1 / (1 + prox_step)) / n
+        # With no residual where the loss is curved, the step is sized as if there were half of
+        # one. That is too few to hold any coefficient, so the prox step keeps growing.
+        measured = max(slopes, 0.5 / (1 + prox_step)) / n
+        curvature = max(measured, steep / n)
         penalty_step(problem, curvature, condition, work.coef, columns)
         settle_spikes(problem, work, columns)
         if design.p > penalty.slopes and design.draw.row_scales.size:  # Ones are not scaled.
@@ -135,7 +137,10 @@ def message_passing(problem: Problem, work: Workspace) -> int:
         distance = (margin + softness(further, side)) * size * further / pace.restraint**2
         distance *= suspicion(rate, size, longest)
         # A step says nothing while the prox step is still growing, or before the scores have moved.
-        if (prox_step < 0.7 * response.prox_step and stride > 0) or damping == 0:
+        growing = prox_step < 0.7 * response.prox_step and stride > 0
+        # Nor, if X may be nearly singular, before the steps shrink. Steep rows would hide that.
+        singular = rate * curvature > 0.99 * measured and size > 0.1 * longest
+        if growing or singular or damping == 0:
             distance = max(distance, 2 * allowance(problem, work))
         if penalty.l1 > 0 and distance <= allowance(problem, work):
             each = distance / math.sqrt(max(share * penalty.slopes, 1.0))

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import textwrap
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,3 +164,12 @@ def test_a_kinked_loss_that_interpolates_has_its_residuals_at_the_kink(loss, sol
     least = 1e-5 * np.sum(np.linalg.lstsq(X, y)[0] ** 2) / 2
     result = fastsim.fit(X, y, loss, Ridge(), 1e-5, solver=solver)
     assert result.objective == pytest.approx(least, rel=2e-9)
+
+
+def test_descent_leaves_a_lasso_no_more_columns_than_there_are_rows():
+    with np.load(Path(__file__).with_name("surplus.npz")) as held:
+        problem = {**held, "loss": Huber(4e-7), "penalty": Lasso(), "lam": 3.52e-10}
+    with warnings.catch_warnings(action="ignore"):
+        found, least = (fastsim.fit(**problem, intercept=True, solver=s) for s in ("cd", "irls"))
+    assert least.converged
+    assert not found.converged or found.objective <= least.objective * (1 + 1e-9)

@@ -150,3 +150,26 @@ def test_an_edge_along_which_a_nearly_kinked_loss_barely_falls():
         seed=1002307,
     )
     assert_accurate_on("corner", study)
+
+
+def test_a_long_step_along_an_intercept_that_no_residual_holds():
+    estimator = Estimator(LogCosh(), Ridge(), 0.3588141210817143, solver="irls", intercept=True)
+    study = Study(
+        design=Design(n=44, p=44, covariance="ar1", rho=0.5, rows_df=3),
+        signal=Signal(density=2 / 44, norm=0.14),
+        noise=Noise(Gaussian(), scale=3.2e10),
+        estimators={"fit": estimator},
+        seed=1006011,
+    )
+    assert_accurate_on("flat_intercept", study)
+
+
+def test_the_rounding_of_a_gram_matrix_under_a_huge_signal():
+    study = Study(
+        design=Design(n=37, p=37, covariance="ar1", rho=0.95, rows_df=3),
+        signal=Signal(density=0, norm=7.8e7),
+        noise=Noise(Gaussian(), scale=6),
+        estimators={"fit": Estimator(solver="cd")},
+        seed=1008630,
+    )
+    assert_accurate_on("gram_rounding", study)

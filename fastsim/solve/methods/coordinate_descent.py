@@ -37,6 +37,8 @@ from fastsim.solve.workspace import Workspace, scratch_names
 SWEEP_LIMIT = 500
 # A Gram matrix from this many rows for each column cuts the distance about twentyfold a step.
 ROWS_PER_COLUMN = 500
+# The share of a step that may be lost in the Gram matrix of a random X that is nearly square.
+GRAM_ROUNDING = 1e-7
 
 
 class Rows(NamedTuple):
@@ -138,6 +140,9 @@ def _step_share(problem: Problem, line: Line) -> float:
 @helper
 def _hides_a_direction(problem: Problem, model: Quadratic, chosen: Vector, scores: Vector) -> bool:
     """Whether columns that no corner holds are too nearly collinear for sweeps to show it."""
+    is_lasso = model.penalty.l2 == 0 and model.penalty.group_size == 1
+    if is_lasso and count_above(model.vectors.coef, 0.0) > problem.n_kept:
+        return True
     force, count = math.sqrt(dot(scores, scores) / problem.n_kept), 0
     for a in range(chosen.size):
         level = model.penalty.l1 * model.penalty.weights[a]
@@ -218,5 +223,7 @@ def coordinate_descent(problem: Problem, work: Workspace) -> int:
         samples = samples and (gram_serves or step < 4)
         # Cautious weights shorten steps, so a short one proves nothing until caution has gone.
         lag = (2 * stride / before or 0.2) if gram_serves else 1 + 1e4 * caution
-        distance = stride * (left + (0.0 if loss.quadratic else lag))
+        distance = stride * (
+            left + (GRAM_ROUNDING * problem.goal.of_risk if loss.quadratic else lag)
+        )
         caution = min(max(caution * (0.1 if length == 1 else 5.0), 1e-10), 1.0) if caution else 0.0

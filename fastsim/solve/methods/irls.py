@@ -141,7 +141,7 @@ def _distance_left(problem: Problem, work: Workspace, line: Line, step: Step) ->
     moves = math.sqrt(weighted_squares(line.direction, problem.design.variances))
     if step.fall <= 1e-15 * step.force * moves:
         slopes = squared_norm(problem.design.covariance, line.direction, work.spare)
-        return math.sqrt(slopes) * problem.goal.of_risk
+        return max(step.length, 1.0) * math.sqrt(slopes) * problem.goal.of_risk
     # Along a direction that is softer than the damping, the fit may still be growing.
     if (
         not problem.goal.of_risk

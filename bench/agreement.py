@@ -217,12 +217,10 @@ def judged(rows: Sequence[Row], among: int) -> list[Row]:
 @click.option("--only", type=click.Choice(TABLES), multiple=True)
 def main(replications: int, n: int, only: tuple[str, ...]) -> None:
     every = [(table, *each) for table in only or TABLES for each in studies(table, n, replications)]
-    with click.progressbar(every, file=sys.stderr) as running:
-        rows = [
-            {"table": table, "model": name} | row
-            for table, name, study in running
-            for row in measure(study)
-        ]
+    rows: list[Row] = []
+    for done, (table, name, study) in enumerate(every, 1):
+        rows += [{"table": table, "model": name} | row for row in measure(study)]
+        click.echo(f"{done} of {len(every)}: {table}, {name}", err=True)
     rows = judged(rows, among=sum(not row["reason"] for row in rows))
     click.echo(render(rows) + "\n")
     for table in only or TABLES:

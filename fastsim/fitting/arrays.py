@@ -190,9 +190,9 @@ def _ladder(loss: Loss, kind: Shrinkage, intercept: bool, request: Request) -> l
     )
     require_able(fit, access.engine, solver)
     first = choose_solver(fit, access, solver) or "irls"
-    if along_path and solver == "auto" and first == "irls" and fit.shrinkage.is_curved:
-        # That solver starts afresh at each λ, and a gradient's steps go on from the last fit.
-        first = choose_solver(fit, access, "cg") or first
+    if along_path and solver == "auto" and first == "irls" and not loss.kinked:
+        # That solver starts afresh at each λ, and these go on from the last fit.
+        first = choose_solver(fit, access, "cd" if kind.selects else "cg") or first
     *rungs, last = ladder(fit, access, first, named=solver != "auto")
     if along_path and solver == "auto" and (warm := path_method(fit)):
         rungs.insert(0, Rung(*warm, accuracy.steps, False, True))

@@ -102,7 +102,7 @@ class Routine:
                 if mine:
                     signature = self._signature.args, self._signature.return_type
                     compiled = CFunc(self._function, signature, {}, self._options, Sealed)
-                    compiled._cache = self._cache or compiled._cache
+                    compiled._cache = self._cache or compiled._cache  # type: ignore[attr-defined]
                     compiled.compile()
                     self._compiled = compiled
 

@@ -20,7 +20,7 @@ SIZES = {"2000x1000": (2000, 1000), "200x100": (200, 100)}
 
 # Each case, and the least ratio that it should reach at each size.
 CELLS = {
-    "huber-ridge": (Case(Huber(1.5), Ridge(), 0.1), 80, 20),
+    "huber-ridge": (Case(Huber(1.5), Ridge(), 0.1), 97, 20),
     "huber-ridge-scale100": (Case(Huber(1.5), Ridge(), 0.1, scale=100), 80, 20),
     "ridge": (Case(Squared(), Ridge(), 0.1), 60, 6),
     "ols": (Case(), 30, 5),

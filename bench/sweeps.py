@@ -22,7 +22,7 @@ from fastsim.paper.reproduce import STUDIES
 from fastsim.penalties import Ridge
 from fastsim.study import Cell, Estimator, Study
 
-FLOOR = 50
+FLOOR = 33
 RIDGE_PATH = Estimator(Squared(), Ridge(), lam=list(np.geomspace(1e-3, 100, 50)))
 
 

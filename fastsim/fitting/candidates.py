@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from fastsim.fitting.arrays import NO_START, Accuracy, Objective, Solution
-from fastsim.fitting.paths import Padded, Path, solve_path
+from fastsim.fitting.paths import NO_STARTS, Padded, Path, solve_path
+from fastsim.fitting.principal_axes import Training
 from fastsim.fitting.single import solve_single
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses.compiled import vectorised
@@ -43,15 +44,18 @@ class Family:
             return self._ridge_unit() * np.geomspace(*ends, DEFAULT_LAMS)
         return self._least_null_lam() * np.geomspace(1, SPARSE_RANGE, DEFAULT_LAMS)
 
-    def path(self, lams: Vector, kept: Vector | None = None, wanted: int = 0) -> Path:
-        """Fits to the rows `kept`, or all, at falling λ. Those before `wanted` are only starts."""
+    def path(self, lams: Vector, training: Training, wanted: int = 0) -> Path:
+        """Fits at falling λ. Those before `wanted` are only starts."""
         penalised = lams[: 0 if self.unit.shrinkage.is_absent else np.count_nonzero(lams)]
-        rows = np.ones(len(self.y), bool) if kept is None else kept
-        parts = []
+        rows, parts = training.kept, []
         if penalised.size:
-            start = self._null_fit if self.unit.shrinkage.selects else NO_START
-            start = start if kept is None else start._replace(scores=NO_START.scores)
-            settings = penalised, self.solver, self.accuracy, start, wanted
+            start, starts = NO_START, NO_STARTS
+            if self.unit.shrinkage.selects:
+                start = self._null_fit
+                start = start if rows.all() else start._replace(scores=NO_START.scores)
+            elif self.solver == "auto" and not self.unit.loss.kinked:
+                starts = training.ridge_starts(self.unit, penalised, self.accuracy)
+            settings = penalised, self.solver, self.accuracy, start, wanted, starts
             parts.append(solve_path(self.padded, rows, self.unit, self.concave, *settings))
         if penalised.size < lams.size:
             parts.append(self._unpenalised(rows, parts[0].solvers if parts else []))
@@ -59,6 +63,16 @@ class Family:
             return parts[0]
         coefs, residuals, outcomes, solvers = zip(*parts, strict=True)
         return Path(np.vstack(coefs), np.vstack(residuals), np.concatenate(outcomes), solvers[-1])
+
+    def last_fit(self, lams: Vector) -> Solution:
+        """The fit to all the rows at the last λ. Only one that selects gains from the others."""
+        lams = lams if self.unit.shrinkage.selects else lams[-1:]
+        return self.path(lams, self.training(), wanted=len(lams) - 1).solution(-1)
+
+    def training(self, fold: int | None = None, folds: int = 1) -> Training:
+        """All the rows, or all but one fold. Any family on the same data may use it."""
+        kept = np.arange(len(self.y)) % folds != fold
+        return Training(self.X, self.y, self.weights, kept)
 
     @cached_property
     def weights(self) -> Vector:

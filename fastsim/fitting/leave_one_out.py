@@ -7,7 +7,7 @@ tr V is Σ Dᵢ(1 − Hᵢᵢ).
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky, lapack, svd
+from scipy.linalg import LinAlgError, blas, cholesky, lapack, svd
 
 from fastsim.fitting.candidates import Family
 from fastsim.fitting.paths import Path
@@ -16,11 +16,11 @@ from fastsim.losses.compiled import vectorised
 
 # The formula fails as a fit comes near to interpolating, so a candidate needs this tr V over df.
 LEAST_SLACK = {"selects": 1.0, "ridge": 0.05}
-# Counts of columns and rows jump about along a path, and the least criterion would chase the jumps.
-# So they are smoothed over this distance in log λ.
-SMOOTHING_REACH = 0.5
+# The count of selected columns varies by about its root, and the least criterion would chase the
+# counts that happen to be low. So df is raised by this many roots.
+COUNT_MARGIN = 1.5
 # An SVD costs about as much as so many Cholesky factorisations.
-SHARES_PER_SVD = 8
+_MANY_SHARES = 20
 
 
 def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table, Vector]:
@@ -28,40 +28,59 @@ def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table,
     loss, shrinkage = vectorised(family.unit.loss), family.unit.shrinkage
     curvatures = np.nan_to_num(loss.curvature(path.residuals))
     actives = (path.coefs != 0) | (np.outer(lams, shrinkage.l1 * family.weights) == 0)
-    freedom, slack = np.empty((2, len(lams)))
+    (freedom, slack), inliers = np.empty((2, len(lams))), _InlierGram(family.X)
     for alike in _runs(np.c_[curvatures, actives, lams > 0]):
         curved, active, largest = curvatures[alike[0]], actives[alike[0]], lams[alike[0]]
-        if shrinkage.l2 == 0 and largest > 0 and np.all((curved == 0) | (curved == 1)):
-            freedom[alike] = np.count_nonzero(active)
-            slack[alike] = curved.sum() - freedom[alike]
-        else:
-            roots = np.sqrt(curved[curved > 0])
-            rows = family.X[np.ix_(curved > 0, active)] * roots[:, None]
-            ridges = len(family.y) * largest * shrinkage.l2 * family.weights[active]
-            leverages = _leverages(rows, ridges, lams[alike] / (largest or 1.0))
-            freedom[alike], slack[alike] = leverages.sum(axis=0), roots**2 @ (1 - leverages)
-    if shrinkage.selects:
-        freedom, slack = _smoothed(np.log(np.maximum(lams, 1e-300)), np.array([freedom, slack]))
-    ratios = np.where(freedom > 0, freedom / np.maximum(slack, 1e-12), 0.0)
-    residuals = path.residuals + ratios[:, None] * loss.score(path.residuals)
-    return residuals, ratios * LEAST_SLACK["selects" if shrinkage.selects else "ridge"]
+        ridges, shares = len(family.y) * shrinkage.l2 * family.weights[active], lams[alike]
+        counted, found = largest > 0 and np.all((curved == 0) | (curved == 1)), None
+        if counted and shrinkage.l2 == 0:
+            found = np.count_nonzero(active)
+        elif counted and active.all() and len(active) <= len(curved) and len(alike) < _MANY_SHARES:
+            with suppress(LinAlgError):
+                found = np.array([inliers.freedom(curved > 0, lam * ridges) for lam in shares])
+        if found is not None:
+            freedom[alike], slack[alike] = found, curved.sum() - found
+            continue
+        roots = np.sqrt(curved[curved > 0])
+        rows = family.X[np.ix_(curved > 0, active)] * roots[:, None]
+        leverages = _leverages(rows, largest * ridges, shares / (largest or 1.0))
+        freedom[alike], slack[alike] = leverages.sum(axis=0), roots**2 @ (1 - leverages)
+    strains = _ratios(freedom, slack) * LEAST_SLACK["selects" if shrinkage.selects else "ridge"]
+    margin = COUNT_MARGIN * np.sqrt(freedom) * shrinkage.selects
+    ratios = _ratios(freedom + margin, slack - margin)
+    return path.residuals + ratios[:, None] * loss.score(path.residuals), strains
+
+
+def _ratios(freedom: Vector, slack: Vector) -> Vector:
+    return np.where(freedom > 0, freedom / np.maximum(slack, 1e-12), 0.0)
+
+
+class _InlierGram:
+    """XᵀX over the rows where the loss is curved, of which few change from one λ to the next."""
+
+    def __init__(self, X: Table) -> None:
+        self._X, self._rows = X, np.zeros(len(X), bool)
+        self._gram: Table | float = 0.0
+
+    def freedom(self, rows: Vector, ridges: Vector) -> float:
+        """The trace of the hat matrix of these rows."""
+        gained, lost = self._X[rows & ~self._rows], self._X[self._rows & ~rows]
+        self._gram, self._rows = self._gram + gained.T @ gained - lost.T @ lost, rows
+        inverse = _inverse_factor(self._gram.copy(), ridges)
+        return float(len(ridges) - ridges @ np.einsum("ij,ij->j", inverse, inverse))
+
+
+def _inverse_factor(gram: Table, ridges: Vector | float) -> Table:
+    """L⁻¹ for LLᵀ = gram + diag(ridges), in the gram's own memory."""
+    gram.flat[:: len(gram) + 1] += ridges
+    factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def _runs(rows: Table) -> list[Vector]:
     """The indices of each run of equal rows."""
     changes = np.any(rows[1:] != rows[:-1], axis=1)
     return np.split(np.arange(len(rows)), np.flatnonzero(changes) + 1)
-
-
-def _smoothed(positions: Vector, rows: Table) -> Table:
-    """Each row by local linear regression, a stretch of positions at a time."""
-    parts = []
-    for centres in np.array_split(positions, len(positions) // 100 + 1):
-        gaps = positions[:, None] - centres
-        near = np.maximum(1 - np.abs(gaps) / SMOOTHING_REACH, 0.0)
-        weights = near * (np.sum(near * gaps**2, 0) + 1e-18 - np.sum(near * gaps, 0) * gaps)
-        parts.append(rows @ weights / weights.sum(axis=0))
-    return np.hstack(parts)
 
 
 def _leverages(rows: Table, ridges: Vector, shares: Vector) -> Table:
@@ -84,7 +103,7 @@ def _leverages(rows: Table, ridges: Vector, shares: Vector) -> Table:
 
 def _ridge_leverages(rows: Table, shares: Vector) -> Table:
     """The same for equal ridges. One SVD serves many, or any that is lost in rounding."""
-    if len(shares) < SHARES_PER_SVD:
+    if len(shares) < _MANY_SHARES:
         with suppress(LinAlgError):
             return np.column_stack([_by_cholesky(rows, share) for share in shares])
     basis, values, _ = svd(rows, False, check_finite=False)
@@ -94,9 +113,7 @@ def _ridge_leverages(rows: Table, shares: Vector) -> Table:
 def _by_cholesky(rows: Table, ridge: float) -> Vector:
     """The diagonal of W(WᵀW + ridge·I)⁻¹Wᵀ, from the smaller of the two Gram matrices."""
     wide = rows.shape[1] > len(rows)
-    gram = rows @ rows.T if wide else rows.T @ rows
-    gram.flat[:: len(gram) + 1] += ridge
-    inverse = lapack.dtrtri(cholesky(gram, lower=True, check_finite=False), lower=True)[0]
-    whitened = inverse.T if wide else rows @ inverse.T
+    inverse = _inverse_factor(rows @ rows.T if wide else rows.T @ rows, ridge)
+    whitened = inverse.T if wide else blas.dtrmm(1.0, inverse, rows.T, lower=True).T
     squares = np.einsum("ij,ij->i", whitened, whitened)
     return 1 - ridge * squares if wide else squares

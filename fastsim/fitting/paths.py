@@ -27,6 +27,7 @@ from fastsim.status import Status
 
 _NONE = np.empty(0)
 _REGISTER = 8
+NO_STARTS = np.empty((0, 0))
 
 
 class Padded(NamedTuple):
@@ -74,17 +75,19 @@ def solve_path(
     accuracy: Accuracy,
     start: Solution = NO_START,
     wanted: int = 0,
+    starts: Table = NO_STARTS,
 ) -> Path:
     """Fit the rows `kept` at each λ, which multiplies the penalty of the `unit` objective.
 
     Under a `concave` penalty that objective is the lasso, reweighted from index `wanted` on.
+    Each fit begins at its row of `starts` if there are any, and otherwise at the one before.
     """
     (n, p), slopes = data.X.shape, compile_slopes(concave) if concave else NO_SLOPES
     out = np.empty((len(lams), p)), np.empty((len(lams), n)), np.empty(len(lams), OUTCOME)
     rows, scores = np.zeros(n, bool), np.zeros(n * bool(start.scores.size))
     rows[: len(kept)], scores[: start.scores.size] = kept, start.scores
     given = _NONE if unit.weights is None else unit.weights, rows, start.coef, scores, data.squares
-    arrays: Any = *as_matrix(data.X), data.y, given, (*slopes, wanted), lams, out
+    arrays: Any = *as_matrix(data.X), data.y, given, (*slopes, wanted), lams, starts, out
     request, equipped = Request((n, p), solver, accuracy, along_path=True), 1
     while not _solve_path(*(set_up := set_up_for(unit, request, equipped)).arguments, *arrays):
         equipped = set_up.equipped + 1
@@ -102,13 +105,14 @@ def _solve_path(
     given: tuple[Vector, ...],
     concave: Any,
     lams: Vector,
+    starts: Table,
     out: tuple[Table, Table, Vector],
 ) -> bool:
     """Returns False on reaching a solver that is not compiled."""
     set_up, n, p = view(settings, 1, SETTINGS)[0], y.size, out[0].shape[1]
     numbers, spare = np.empty(memory_size(set_up, n, p)), np.empty(ahead_size(n, p))
     plan, matrix = (set_up, rungs, parameters), MatrixView(data, flipped)
-    return _solve_in(numbers, spare, plan, matrix, y, given, concave, Fits(lams, *out))
+    return _solve_in(numbers, spare, plan, matrix, y, given, concave, Fits(lams, starts, *out))
 
 
 @helper

@@ -10,6 +10,7 @@ from fastsim.fitting.arrays import FULL, Accuracy, Solution
 from fastsim.fitting.candidates import Family
 from fastsim.fitting.leave_one_out import left_out_residuals
 from fastsim.fitting.paths import Padded, Path
+from fastsim.fitting.principal_axes import Training
 from fastsim.jit.vectors import Table, Vector
 from fastsim.losses.compiled import vectorised
 from fastsim.penalties import ConcavePenalty
@@ -33,16 +34,21 @@ class Choice(NamedTuple):
     unconverged: int
 
 
-class _Scored(NamedTuple):
-    """One family's candidates. Those whose `strains` are above 1 cannot be judged by the rule."""
+class _Line(NamedTuple):
+    """One family's candidates."""
 
     point: dict[str, Any]
     family: Family
     lams: Vector
-    scores: Vector
+
+
+class _Scores(NamedTuple):
+    """Of a line's candidates. Those whose `strains` are above 1 cannot be judged by the rule."""
+
+    values: Vector
     strains: Vector
     statuses: Table
-    whole: Path | None
+    whole: Path | None = None
 
 
 def choose(
@@ -59,7 +65,7 @@ def choose(
 
     With an intercept, X ends in its column. An estimator with no rule has one candidate.
     """
-    scored, padded = [], Padded.of(X, y)
+    lines, padded = [], Padded.of(X, y)
     for point, loss, penalty in method.families():
         unit = checked_objective(loss, penalty, 1.0 if penalty else None, method.intercept)
         if weights is not None:
@@ -70,11 +76,16 @@ def choose(
             values = np.array([max(lams or [0.0])])
         else:
             values = family.default_lams() if lams is None else np.sort(lams)[::-1].copy()
-        scored.append(_Scored(point, family, values, *_score(family, values, method, oracle)))
-    best, index = _best(scored, 0.0 if oracle else accuracy.tol)
+        lines.append(_Line(point, family, values))
+    every_row = lines[0].family.training()
+    if method.folds:
+        scored = _cross_validate(lines, method, method.folds)
+    else:
+        scored = [_score_whole(line, every_row, method, oracle) for line in lines]
+    number, index = _best(lines, scored, 0.0 if oracle else accuracy.tol)
 
-    whole = best.whole or best.family.path(best.lams[: index + 1], wanted=index)
-    solution = whole.solution(index)
+    best, whole = lines[number], scored[number].whole
+    solution = whole.solution(index) if whole else best.family.last_fit(best.lams[: index + 1])
     statuses = np.concatenate([[solution.status], *(each.statuses.ravel() for each in scored)])
     failures = statuses[statuses > 0]
     solution = solution._replace(status=int(failures[0])) if failures.size else solution
@@ -84,39 +95,45 @@ def choose(
 
 
 @np.errstate(all="ignore")
-def _score(
-    family: Family, lams: Vector, method: Estimator, oracle: Oracle | None
-) -> tuple[Vector, Vector, Table, Path | None]:
-    strains, n = np.zeros(len(lams)), len(family.y)
-    if method.folds:
-        residuals, statuses = np.empty((len(lams), n)), np.empty((method.folds, len(lams)), int)
-        for fold in range(method.folds):
-            path = family.path(lams, np.arange(n) % method.folds != fold)
-            residuals[:, fold :: method.folds] = path.residuals[:, fold :: method.folds]
-            statuses[fold] = path.outcomes["status"]
-        return _criterion(family, method, residuals), strains, statuses, None
-    path, scores = family.path(lams), np.zeros(len(lams))
+def _cross_validate(lines: list[_Line], method: Estimator, folds: int) -> list[_Scores]:
+    """A fold at a time, so that the families share what is worked out for its rows."""
+    sizes = [len(line.lams) for line in lines]
+    scored = [_Scores(*np.zeros((2, size)), np.empty((folds, size), int)) for size in sizes]
+    for fold in range(folds):
+        training = lines[0].family.training(fold, folds)
+        for (_, family, lams), scores in zip(lines, scored, strict=True):
+            path = family.path(lams, training)
+            scores.values[:] += _criterion(family, method, path.residuals[:, fold::folds])
+            scores.statuses[fold] = path.outcomes["status"]
+    return scored
+
+
+@np.errstate(all="ignore")
+def _score_whole(
+    line: _Line, every_row: Training, method: Estimator, oracle: Oracle | None
+) -> _Scores:
+    _, family, lams = line
+    path, (values, strains) = family.path(lams, every_row), np.zeros((2, len(lams)))
     if method.select == "loo" and np.isfinite(path.residuals).all():
         residuals, strains = left_out_residuals(family, lams, path)
-        scores = _criterion(family, method, residuals)
+        values = _criterion(family, method, residuals)
     elif oracle:
-        scores = oracle(path.coefs[:, : family.X.shape[1] - method.intercept])
-    return scores, strains, path.outcomes["status"][None], path
+        values = oracle(path.coefs[:, : family.X.shape[1] - method.intercept])
+    return _Scores(values, strains, path.outcomes["status"][None], path)
 
 
 def _criterion(family: Family, method: Estimator, residuals: Table) -> Vector:
     if method.criterion == "quantile":
-        return vectorised(family.unit.loss).value(residuals).mean(axis=1)
-    return (np.square if method.criterion == "squared" else np.abs)(residuals).mean(axis=1)
+        return vectorised(family.unit.loss).value(residuals).sum(axis=1)
+    return (np.square if method.criterion == "squared" else np.abs)(residuals).sum(axis=1)
 
 
-def _best(scored: list[_Scored], tol: float) -> tuple[_Scored, int]:
-    """The least score's candidate or, among ties, the one with the largest λ."""
-    places = [(each, index) for each in scored for index in range(len(each.lams))]
-    lams, scores, strains = (
-        np.concatenate([getattr(each, name) for each in scored])
-        for name in ("lams", "scores", "strains")
-    )
+def _best(lines: list[_Line], scored: list[_Scores], tol: float) -> tuple[int, int]:
+    """The line and the place in it of the least score or, among ties, of the largest λ."""
+    places = [(number, k) for number, line in enumerate(lines) for k in range(len(line.lams))]
+    lams = np.concatenate([line.lams for line in lines])
+    scores = np.concatenate([each.values for each in scored])
+    strains = np.concatenate([each.strains for each in scored])
     judged = strains <= max(strains.min(), 1.0)
     scores = np.where(judged & ~np.isnan(scores), scores, np.inf)
     # Equal fits differ in their last digits. One wild residual must not make all the rest ties.

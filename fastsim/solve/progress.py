@@ -11,6 +11,7 @@ from fastsim.jit.compiler import helper
 from fastsim.jit.simd import prefer_whole_registers
 from fastsim.jit.system import clock
 from fastsim.jit.vectors import Vector, assign, dot, fill, weighted_squares
+from fastsim.penalties.compiled import penalty_value
 from fastsim.solve.problem import Problem
 from fastsim.solve.workspace import Workspace
 from fastsim.status import Status
@@ -115,6 +116,16 @@ def allowance(problem: Problem, work: Workspace) -> float:
 
 
 @helper
+def strictness(problem: Problem, work: Workspace, residual: Vector, scores: Vector) -> float:
+    """The factor on a distance where the objective is so small beside y that its `gap` binds."""
+    if problem.goal.of_risk:
+        return 1.0
+    objective = dot(residual, scores) / problem.n_kept + penalty_value(problem.penalty, work.coef)
+    reach = math.sqrt(problem.goal.gap * objective) / 10
+    return min(max(allowance(problem, work) / (reach + 1e-300), 1.0), 1e5)
+
+
+@helper
 def assess(
     problem: Problem, work: Workspace, step: int, distance: float, rounding: float, rate: float
 ) -> int:
@@ -129,7 +140,7 @@ def assess(
     spoilt = 2 * rounding > max(goal.distance, goal.tol / 20) * math.sqrt(progress.squared_error)
     # A risk that creeps one way has all its later changes still to add up.
     slowest = max(rate, progress.persistence) if rate > 0 else 0.0
-    creep = progress.drift * slowest * slowest / max(1 - slowest, 0.01)
+    creep = progress.drift * slowest * slowest / max(1 - slowest, 1 / (100 + step))
     settled = creep <= 0.3 * goal.tol * progress.squared_error or distance <= 0.03 * allowed
     if distance <= allowed and settled and not spoilt:
         progress.claim = max(distance, 0.0) / (progress.scale + 1e-300)

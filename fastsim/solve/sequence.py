@@ -33,9 +33,10 @@ _LEFT_OVER = 0.5
 
 
 class Fits(NamedTuple):
-    """A row for each λ: the fit, its residuals in every row of X, and its `OUTCOME`."""
+    """A row for each λ: any start, the fit, its residuals in every row of X, and its `OUTCOME`."""
 
     lams: Vector
+    starts: Table
     coefs: Table
     residuals: Table
     outcomes: Vector
@@ -95,6 +96,10 @@ def follow(
     ahead = MOST_AHEAD // 2 if unit.design.n > unit.design.p else 3
     while True:
         problem = _at(unit, fits.lams[index])
+        if len(fits.starts):
+            for vector in (work.coef, work.error):
+                assign(vector, 1.0, fits.starts[index])
+            claimed = False
         status = call_driver(driver, (problem, ladder, work, claimed))
         if status == UNEQUIPPED:
             return False

@@ -27,7 +27,7 @@ from fastsim.solve.methods.inverse import (
     set_weights,
 )
 from fastsim.solve.problem import SOLVER, Problem
-from fastsim.solve.progress import ARRIVED, STEP_LIMIT, advance, allowance
+from fastsim.solve.progress import ARRIVED, STEP_LIMIT, advance, allowance, strictness
 from fastsim.solve.workspace import Workspace, scratch_names
 
 # A column is watched if the last check found it pulled by this share of what its penalty holds.
@@ -213,6 +213,8 @@ def active_set(problem: Problem, work: Workspace) -> int:
             clear(inverse)  # Rounding has spoilt it.
             continue
         distance = math.sqrt(fall)
+        if distance <= allowed:
+            allowed /= strictness(problem, work, rows.residual, rows.scores)
         # Steps that are tiny and no longer shrink are rounding.
         near = distance <= allowed or before / 2 < distance < 1e-10 * work.progress.typical
         if step and near and (pressing == 0 or before <= max(allowed, 2 * distance)):

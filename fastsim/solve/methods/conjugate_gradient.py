@@ -114,9 +114,12 @@ def _gather_pull(problem: Problem, coef: Vector, columns: Columns) -> tuple[floa
 
 @helper
 def _distance_without_field(
-    problem: Problem, work: Workspace, rows: Rows, descent: Vector
+    problem: Problem, work: Workspace, rows: Rows, descent: Vector, bend: float
 ) -> float:
-    """A bound from a floor under the Hessian, for a least-norm fit or an X that is not random."""
+    """A bound from a floor under the Hessian, for a least-norm fit or an X that is not random.
+
+    `bend` is the loss's mean curvature.
+    """
     design, penalty, n = problem.design, problem.penalty, sample_size(problem)
     if design.random:
         least, most = extremes(design.covariance.spectrum)
@@ -128,10 +131,13 @@ def _distance_without_field(
         return math.sqrt(dot(descent, descent) * most) / floor
     # Only the ridge gives a floor. Any other column is followed until its gradient is rounding.
     force = math.sqrt(dot(rows.scores, rows.scores) / problem.n_kept)
-    curvature, excess = min(force / work.progress.typical, 1.0) + 1e-100, 0.0
+    curvature, excess, give = min(force / work.progress.typical, 1.0) + 1e-100, 0.0, 1.0
     for j in range(descent.size):
         floor = penalty.l2 * penalty.weights[j] + 1e-14 * curvature * design.variances[j]
+        if j == penalty.slopes:  # The rows hold an intercept, as far as the slopes do not give way.
+            floor += bend * design.variances[j] / (give * max(bend, 1.0))
         excess += descent[j] ** 2 / floor
+        give += design.variances[j] / floor
     return math.sqrt(excess / curvature)
 
 
@@ -181,7 +187,7 @@ def conjugate_gradient(problem: Problem, work: Workspace) -> int:
             distance = size * further * margin * max(caution, length / 2 - 0.5)
             distance *= suspicion(field.rate, size, longest)
         else:
-            distance = _distance_without_field(problem, work, rows, descent)
+            distance = _distance_without_field(problem, work, rows, descent, bend / problem.n_kept)
         rounding = design.rounding * math.sqrt(travelled + field.response.gain * score_travel)
         rounding *= margin * max(further - 1, 1.0) * design.random
         outcome = assess(problem, work, step, distance, rounding, field.rate * design.random)

@@ -31,13 +31,14 @@ from fastsim.solve.progress import (
     assess,
     start_at_centre,
     step_length,
+    strictness,
 )
 from fastsim.solve.workspace import Workspace, scratch_names
 
 SWEEP_LIMIT = 500
 # A Gram matrix from this many rows for each column cuts the distance about twentyfold a step.
 ROWS_PER_COLUMN = 500
-# The share of a step that may be lost in the Gram matrix of a random X that is nearly square.
+# The share of a step that may be lost in the Gram matrix of an X that is nearly square.
 GRAM_ROUNDING = 1e-7
 
 
@@ -223,7 +224,7 @@ def coordinate_descent(problem: Problem, work: Workspace) -> int:
         samples = samples and (gram_serves or step < 4)
         # Cautious weights shorten steps, so a short one proves nothing until caution has gone.
         lag = (2 * stride / before or 0.2) if gram_serves else 1 + 1e4 * caution
-        distance = stride * (
-            left + (GRAM_ROUNDING * problem.goal.of_risk if loss.quadratic else lag)
-        )
+        lost = GRAM_ROUNDING if problem.goal.of_risk else GRAM_ROUNDING / 100
+        distance = stride * (left + (lost if loss.quadratic else lag))
+        distance *= strictness(problem, work, rows.residual, rows.scores)
         caution = min(max(caution * (0.1 if length == 1 else 5.0), 1e-10), 1.0) if caution else 0.0

@@ -6,7 +6,8 @@ design, covariances with dominant eigenvalues, and concave penalties.
 A cell agrees when its mean lies within 1% plus z standard errors of the prediction, the
 prediction's own error included. Predictions have full precision, as in `fastsim predict`.
 z is 3, widened by Bonferroni for the number of cells. A cell whose prediction is withheld is
-listed with the reason, and not simulated.
+listed with the reason, and not simulated. One with too few replications for a standard error is
+"unjudged".
 """
 
 import dataclasses
@@ -204,6 +205,8 @@ def judged(rows: Sequence[Row], among: int) -> list[Row]:
         if row["reason"]:
             return {"agrees": "withheld"}
         gap = row["simulated"] - row["predicted"]
+        if math.isnan(row["se"]) and not row["unconverged"]:
+            return {"relative_error": gap / row["predicted"], "agrees": "unjudged"}
         close = abs(gap) <= critical * row["se"] + 0.01 * row["predicted"]
         agrees = close and not row["unconverged"]
         return {"relative_error": gap / row["predicted"], "agrees": "yes" if agrees else "NO"}
@@ -219,14 +222,15 @@ def main(replications: int, n: int, only: tuple[str, ...]) -> None:
     every = [(table, *each) for table in only or TABLES for each in studies(table, n, replications)]
     rows: list[Row] = []
     for done, (table, name, study) in enumerate(every, 1):
-        rows += [{"table": table, "model": name} | row for row in measure(study)]
-        click.echo(f"{done} of {len(every)}: {table}, {name}", err=True)
+        found = [{"table": table, "model": name} | row for row in measure(study)]
+        click.echo(f"{done} of {len(every)}\n{render(found)}\n", err=True)
+        rows += found
     rows = judged(rows, among=sum(not row["reason"] for row in rows))
     click.echo(render(rows) + "\n")
     for table in only or TABLES:
         words = [row["agrees"] for row in rows if row["table"] == table]
-        agreeing, withheld = words.count("yes"), words.count("withheld")
-        click.echo(f"{table}: {agreeing} of {len(words) - withheld} agree, {withheld} withheld.")
+        yes, no, withheld, unjudged = map(words.count, ("yes", "NO", "withheld", "unjudged"))
+        click.echo(f"{table}: {yes} of {yes + no} agree, {withheld} withheld, {unjudged} unjudged.")
     sys.exit(any(row["agrees"] == "NO" for row in rows))
 
 

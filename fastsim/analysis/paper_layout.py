@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from fastsim.store.reader import Store
 PRINTED_WIDTH = 100
 # A footnote wider than the table would stretch its last column.
 LEAST_NOTE_WIDTH = 40
+
+# The index of the cell in each row and column.
+Places = dict[tuple[Point, Point], int]
 
 _GAP = 3
 _BEST = "*"
@@ -83,6 +87,7 @@ def paper_text(store: Store, metrics: Sequence[str], format: str) -> str:
 def _sheet(store: Store, metrics: Sequence[str]) -> Sheet:
     entries, indices = table_entries(store, metrics), range(len(store.cells))
     at = {(method_point(store, index), model_point(store, index)): index for index in indices}
+    at = _folded(at)
     methods, points = (list(dict.fromkeys(places)) for places in zip(*at, strict=True))
     common = [item for item in points[0] if all(item in point for point in points)]
 
@@ -100,6 +105,24 @@ def _sheet(store: Store, metrics: Sequence[str]) -> Sheet:
     caption = f"Mean (standard error) over {counted(store.completed, 'replication')}"
     caption += f"; {setting}." if setting else "."
     return Sheet(list(map(point_label, methods)), panels, caption, _notes(store, entries))
+
+
+def _folded(at: Places) -> Places:
+    """A lone estimator on a grid of two keys or more has the longest of them down the side."""
+    grids: dict[str, set[object]] = defaultdict(set)
+    for key, value in (item for _, point in at for item in point):
+        grids[key].add(value)
+    swept = [key for key, values in grids.items() if len(values) > 1]
+    is_lone_grid = len({method for method, _ in at}) == 1 and len(swept) > 1
+    if not is_lone_grid or any(len(point) < len(grids) for _, point in at):
+        return at
+    down = max(swept, key=lambda key: len(grids[key]))
+    folded = {
+        ((*method, (down, dict(point)[down])), tuple(i for i in point if i[0] != down)): index
+        for (method, point), index in at.items()
+    }
+    is_full = math.prod(len(set(places)) for places in zip(*folded, strict=True)) == len(at)
+    return folded if is_full else at
 
 
 def _rounded(rows: Sequence[Row]) -> list[Entry]:

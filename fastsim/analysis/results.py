@@ -5,7 +5,7 @@ from __future__ import annotations
 
 # pandas, xarray, Matplotlib, Jinja and Arrow are each slower to import than a small study is to
 # run, so every method imports what it needs.
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from fastsim.analysis.paper_table import default_metrics, table_rows
 from fastsim.analysis.prose import progress, store_warnings
 from fastsim.analysis.selection import estimator_name, estimator_names, listed
 from fastsim.analysis.summary import summary_rows, summary_table
-from fastsim.analysis.tables import Row, Table, as_frame, render
+from fastsim.analysis.tables import Layout, Row, Table, as_frame, render
 from fastsim.errors import InputError
 from fastsim.store.reader import Store
 
@@ -66,7 +66,7 @@ class Results:
 
     def summary_text(self, metric: str = "risk", format: str = "table") -> str:
         """`summary` as a "table" or "latex" of its main columns, or "csv" or "json" of all."""
-        return render(self.summary_rows(metric), format, summary_table)
+        return render(self.summary_rows(metric), format, self._titled(summary_table, metric))
 
     def table(self, metrics: str | Iterable[str] | None = None) -> pd.DataFrame:
         """The entries of a paper's table, in a row for each cell and metric.
@@ -95,7 +95,7 @@ class Results:
 
     def compare_text(self, a: str, b: str, metric: str = "risk", format: str = "table") -> str:
         """`compare` in one of the formats of `summary_text`."""
-        return render(self.compare_rows(a, b, metric), format, compare_table)
+        return render(self.compare_rows(a, b, metric), format, self._titled(compare_table, metric))
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each fit. `export` writes the same rows without holding them in memory."""
@@ -167,6 +167,16 @@ class Results:
     def _metrics(self, words: str | Iterable[str] | None) -> list[str]:
         named = [stored_metric(self.store, word) for word in listed(() if words is None else words)]
         return list(dict.fromkeys(named)) or default_metrics(self.store)
+
+    def _titled(self, layout: Layout, metric: str) -> Layout:
+        """The layout, with a caption that first says what is measured."""
+        name = stored_metric(self.store, metric)
+
+        def titled(rows: Sequence[Row]) -> Table:
+            table = layout(rows)
+            return table._replace(caption=f"metric = {name}, {table.caption}".removesuffix(", "))
+
+        return titled
 
     def _heading(self) -> str:
         return f"{self.store.path.name}: {progress(self.store)}"

@@ -64,6 +64,9 @@ class Table(NamedTuple):
         return sum(column.width + len(_GAP) for column in self.columns) - len(_GAP)
 
 
+Layout = Callable[[Sequence[Row]], Table]
+
+
 def columns_of(rows: Iterable[Row]) -> list[str]:
     """Every column of any row; one that early rows lack goes after its neighbour in a later row."""
     columns: list[str] = []
@@ -150,7 +153,7 @@ def _cite(text: str | None, notes: dict[str, int]) -> str:
 def render(
     rows: Sequence[Row],
     format: str = "table",
-    layout: Callable[[Sequence[Row]], Table] = tabulate,
+    layout: Layout = tabulate,
 ) -> str:
     """`rows` as text with no final newline.
 

@@ -25,11 +25,10 @@ from fastsim.losses import Loss
 from fastsim.losses.compiled import CompiledLoss, compile_loss
 from fastsim.penalties import Shrinkage
 from fastsim.penalties.compiled import CompiledPenalty
-from fastsim.solve.catalogue import path_method
 from fastsim.solve.driver import RUNG, UNEQUIPPED, begin, call_driver, compiling, drive, rung_table
-from fastsim.solve.policy import Rung, choose_solver, ladder, require_able
+from fastsim.solve.policy import Rung, given_ladder
 from fastsim.solve.problem import Goal, Problem
-from fastsim.solve.profile import Access, given_profile
+from fastsim.solve.profile import given_profile
 from fastsim.solve.sequence import OUTCOME, outcome_of
 from fastsim.solve.workspace import lay_out, workspace_size
 from fastsim.status import Status
@@ -184,18 +183,8 @@ def set_up_for(objective: Objective, key: Any, equipped: int) -> _SetUp:
 @lru_cache(maxsize=256)
 def _ladder(loss: Loss, kind: Shrinkage, intercept: bool, request: Request) -> list[Rung]:
     (n, p), solver, accuracy, gives_way, along_path = request
-    fit, access = (
-        given_profile(n, p - intercept, loss, kind, intercept, accuracy.tol),
-        Access("given"),
-    )
-    require_able(fit, access.engine, solver)
-    first = choose_solver(fit, access, solver) or "irls"
-    if along_path and solver == "auto" and first == "irls" and not loss.kinked:
-        # That solver starts afresh at each λ, and these go on from the last fit.
-        first = choose_solver(fit, access, "cd" if kind.selects else "cg") or first
-    *rungs, last = ladder(fit, access, first, named=solver != "auto")
-    if along_path and solver == "auto" and (warm := path_method(fit)):
-        rungs.insert(0, Rung(*warm, accuracy.steps, False, True))
+    fit = given_profile(n, p - intercept, loss, kind, intercept, accuracy.tol)
+    *rungs, last = given_ladder(fit, solver, along_path)
     return [*rungs, last._replace(step_limit=accuracy.steps, gives_way=gives_way)]
 
 

@@ -30,25 +30,32 @@ def left_out_residuals(family: Family, lams: Vector, path: Path) -> tuple[Table,
     actives = (path.coefs != 0) | (np.outer(lams, shrinkage.l1 * family.weights) == 0)
     (freedom, slack), inliers = np.empty((2, len(lams))), _InlierGram(family.X)
     for alike in _runs(np.c_[curvatures, actives, lams > 0]):
-        curved, active, largest = curvatures[alike[0]], actives[alike[0]], lams[alike[0]]
-        ridges, shares = len(family.y) * shrinkage.l2 * family.weights[active], lams[alike]
-        counted, found = largest > 0 and np.all((curved == 0) | (curved == 1)), None
-        if counted and shrinkage.l2 == 0:
-            found = np.count_nonzero(active)
-        elif counted and active.all() and len(active) <= len(curved) and len(alike) < _MANY_SHARES:
-            with suppress(LinAlgError):
-                found = np.array([inliers.freedom(curved > 0, lam * ridges) for lam in shares])
-        if found is not None:
-            freedom[alike], slack[alike] = found, curved.sum() - found
-            continue
-        roots = np.sqrt(curved[curved > 0])
-        rows = family.X[np.ix_(curved > 0, active)] * roots[:, None]
-        leverages = _leverages(rows, largest * ridges, shares / (largest or 1.0))
-        freedom[alike], slack[alike] = leverages.sum(axis=0), roots**2 @ (1 - leverages)
+        shared = curvatures[alike[0]], actives[alike[0]]
+        freedom[alike], slack[alike] = _traces(family, lams[alike], *shared, inliers)
     strains = _ratios(freedom, slack) * LEAST_SLACK["selects" if shrinkage.selects else "ridge"]
     margin = COUNT_MARGIN * np.sqrt(freedom) * shrinkage.selects
     ratios = _ratios(freedom + margin, slack - margin)
     return path.residuals + ratios[:, None] * loss.score(path.residuals), strains
+
+
+def _traces(
+    family: Family, lams: Vector, curved: Vector, active: Vector, inliers: _InlierGram
+) -> tuple[Vector, Vector]:
+    """df and tr V of candidates that have the same curvatures and active columns."""
+    l2, largest = family.unit.shrinkage.l2, lams[0]
+    ridges = len(family.y) * l2 * family.weights[active]
+    # Where every curvature is 0 or 1, tr V is their sum less df.
+    if largest > 0 and np.all((curved == 0) | (curved == 1)):
+        if l2 == 0:
+            return active.sum(), curved.sum() - active.sum()
+        if active.all() and len(active) <= len(curved) and len(lams) < _MANY_SHARES:
+            with suppress(LinAlgError):
+                freedom = np.array([inliers.freedom(curved > 0, lam * ridges) for lam in lams])
+                return freedom, curved.sum() - freedom
+    roots = np.sqrt(curved[curved > 0])
+    rows = family.X[np.ix_(curved > 0, active)] * roots[:, None]
+    leverages = _leverages(rows, largest * ridges, lams / (largest or 1.0))
+    return leverages.sum(axis=0), roots**2 @ (1 - leverages)
 
 
 def _ratios(freedom: Vector, slack: Vector) -> Vector:

@@ -98,7 +98,7 @@ def choose(
 def _cross_validate(lines: list[_Line], method: Estimator, folds: int) -> list[_Scores]:
     """A fold at a time, so that the families share what is worked out for its rows."""
     sizes = [len(line.lams) for line in lines]
-    scored = [_Scores(*np.zeros((2, size)), np.empty((folds, size), int)) for size in sizes]
+    scored = [_Scores(np.zeros(m), np.zeros(m), np.empty((folds, m), int)) for m in sizes]
     for fold in range(folds):
         training = lines[0].family.training(fold, folds)
         for (_, family, lams), scores in zip(lines, scored, strict=True):

@@ -19,6 +19,7 @@ from numba.extending import intrinsic, register_jitable
 
 from fastsim.jit.cache import CodeCache
 from fastsim.jit.sealing import LinkedOnly, Sealed
+from fastsim.jit.stopwatch import paused
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
@@ -94,7 +95,7 @@ class Routine:
 
     def compile(self, wait: bool) -> None:
         """Compile or load it. If another process is compiling it, `wait` for that or leave it."""
-        with self._compiling:
+        with paused(), self._compiling:
             if self._compiled is not None:
                 return
             claim = self._cache.claim(self._signature, wait) if self._cache else nullcontext(True)

@@ -1,7 +1,6 @@
 """The cells that are fitted to arrays: users' estimators and data, rules, and concave penalties."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import CancelledError
@@ -14,6 +13,7 @@ from fastsim.fitting.arguments import checked_objective
 from fastsim.fitting.arrays import FULL, Solution
 from fastsim.fitting.selection import choose
 from fastsim.fitting.single import Centred, solve_single
+from fastsim.jit.stopwatch import working_seconds
 from fastsim.jit.vectors import Table, Vector
 from fastsim.metrics import BY_COORDINATE, Solved
 from fastsim.metrics.compiled import measure
@@ -47,14 +47,14 @@ class ArrayStage:
 
     def run(self, numbers: range, tally: Tally, cancelled: Vector) -> None:
         """Fill in these replications."""
-        before = time.perf_counter()
+        before = working_seconds()
         with borrowed_generators() if self._study.code else nullcontext():
             for row, index, drawn, fitted in self.fits(numbers):
                 if cancelled[0]:
                     raise CancelledError
                 self._record(tally, index, row, drawn, fitted)
                 tally.add_messages(index, numbers[row], fitted.messages)
-                now = time.perf_counter()
+                now = working_seconds()
                 tally.seconds[index] += now - before
                 before = now
 

@@ -89,7 +89,7 @@ def chains_of(
         first_steps, *later = (costs.iterations(profile, solver) for profile in solved)
         smooth = solver == "cg" and not linear and cells[first].solver == "auto"
         trends = _trends([cells[index] for index in members]) if smooth else ()
-        share = 1.0 if linear else _TREND_SHARE if any(map(any, trends)) else _WARM_SHARE
+        share = 1.0 if linear else _TREND_SHARE if trends else _WARM_SHARE
         steps = first_steps + share * sum(later)
         access = accesses[first]._replace(sharers=accesses[first].sharers / len(members))
         seconds = costs.first_order_seconds(solved[0], access, solver, steps)
@@ -105,7 +105,7 @@ def chains_of(
             for index in each.cells
         ):
             whole = chain(line, "cg")
-            if any(map(any, whole.trends)) and whole.steps < sum(each.steps for each in parts):
+            if whole.trends and whole.steps < sum(each.steps for each in parts):
                 return [whole]
         return parts
 
@@ -118,7 +118,10 @@ def chains_of(
 
 
 def _trends(cells: list[Cell]) -> tuple[Trend, ...]:
-    """Extrapolation, in the logarithm of the swept value, through up to three earlier fits."""
+    """Extrapolation, in the logarithm of the swept value, through up to three earlier fits.
+
+    It is empty if no fit can follow a trend.
+    """
     values = [float(cell.point.get(_warm_axis(cell) or "", 0.0)) for cell in cells]
     if min(values) <= 0:
         return ()
@@ -130,7 +133,7 @@ def _trends(cells: list[Cell]) -> tuple[Trend, ...]:
             bend = step * (step + last) / (last + steps[k - 2]) if curved else 0.0
             trend = Trend((step + bend) / last, -bend / steps[k - 2] if curved else 0.0)
         trends.append(trend)
-    return tuple(trends)
+    return tuple(trends) if set(trends) - {NO_TREND} else ()
 
 
 def _linear_axis(cell: Cell, profile: Profile) -> str | None:

@@ -20,7 +20,7 @@ from fastsim.study import Cell, Model, Study
 
 # Raise this whenever a change alters any study's draws, as a change to a solver's path does on a
 # lazy design. A store is resumed or replayed only under the version that wrote it.
-DRAWS_VERSION = 3
+DRAWS_VERSION = 4
 
 BLOCK_SECONDS = 0.08
 BLOCK_NUMBERS = 2_000_000

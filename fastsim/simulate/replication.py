@@ -73,7 +73,7 @@ def _start(task: Any, problem: Problem, memory: Memory, work: Workspace) -> bool
     if task.start != Start.WARM.value:
         start_at_centre(problem, work)
     else:
-        _follow_trend(task, problem, memory.parts[0], memory.parts[1], work)
+        _follow_trend(task, problem, memory.history[0], memory.history[1], work)
     return False
 
 

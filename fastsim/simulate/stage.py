@@ -87,6 +87,7 @@ class Stage:
             noise=aligned(n),
             parts=aligned((2, padded(p))),
             part_sizes=np.zeros(2),
+            history=aligned((2, padded(p))),
             cancelled=cancelled,
         )
 

@@ -77,8 +77,8 @@ class Tasks(NamedTuple):
 class Memory(NamedTuple):
     """One thread's. `numbers` is for the workspace, and `noise` is the draw's at a task's scale.
 
-    `parts` holds the errors of a linear chain's two parts, and `part_sizes` their norms. In
-    another chain it holds the last error but one, and the move that led to it.
+    `parts` holds the errors of a linear chain's two parts, and `part_sizes` their norms.
+    `history` holds a warm chain's last error but one, and the move that led to it.
     """
 
     design: DesignMatrix
@@ -88,6 +88,7 @@ class Memory(NamedTuple):
     noise: Vector
     parts: Table
     part_sizes: Vector
+    history: Table
     cancelled: Vector
 
 

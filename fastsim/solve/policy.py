@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastsim.errors import InputError
 from fastsim.model.covariance import Matrix
 from fastsim.solve import costs
-from fastsim.solve.catalogue import SOLVERS, Method, method_of
+from fastsim.solve.catalogue import SOLVERS, Method, method_of, path_method
 from fastsim.solve.profile import Access, Profile, is_overshot
 
 # The iterations that coordinate descent gets when it was not asked for by name.
@@ -92,3 +92,15 @@ def ladder(
         Rung(solver, method_of(solver, fit), limit, gives_way, explicit),
         *(Rung(name, method_of(name, fit), limits[name], False, True) for name in rescuers),
     ]
+
+
+def given_ladder(fit: Profile, named: str, along_path: bool) -> list[Rung]:
+    """The same for given arrays. Along a path, solvers that go on from the last fit come first."""
+    access, warm = Access("given"), along_path and named == "auto"
+    require_able(fit, access.engine, named)
+    first = choose_solver(fit, access, named) or "irls"
+    if warm and first == "irls" and not fit.loss.kinked:
+        first = choose_solver(fit, access, "cd" if fit.shrinkage.selects else "cg") or first
+    rungs = ladder(fit, access, first, named != "auto")
+    exact = warm and path_method(fit)
+    return [Rung(*exact, SOLVERS["irls"].step_limit, False, True), *rungs] if exact else rungs

@@ -1,4 +1,4 @@
-"""How far the mean error over designs of a finite size may lie above the large-n limit.
+"""How far the mean error over designs of a finite size may lie from the large-n limit.
 
 Two things vary from design to design: the loss's curvature along one direction, which is a mean
 over the rows, and an error that rests on few coefficients. They matter where a few large rows carry
@@ -8,10 +8,14 @@ the curvature, or where a small change sets off a jump.
 import math
 from collections.abc import Callable
 
-from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Proxy, State
+from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Proxy, State, step_at
+from fastsim.theory.roots import Root
 
 # Designs this many standard deviations to either side are tried.
 _REACH = 2.5
+# A coefficient that noise lifts past its threshold has a nearly exponential size, whose square has
+# this second moment over its squared mean.
+_SQUARE_VARIATION = 6.0
 
 
 class Shaking:
@@ -53,6 +57,28 @@ class Shaking:
             for each in (1 / factor, factor)
         )
         return variance * (above - below) / (factor - 1 / factor)
+
+
+def sparse_shortfall(equations: Equations, step: float, outcome: Outcome, floor: float) -> float:
+    """The share of a sparse fit's predicted error that the mean lacks, where few coefficients move.
+
+    If the loss curves only once the error has grown, any that move go about equally far. The error
+    then follows a low power of their random pull, which is taken to have a gamma law.
+    """
+    error, _, freedom = outcome
+    if error <= floor:
+        return 0.0
+
+    def noise_at(spread: float) -> float:
+        root = step_at(equations, lambda _: outcome, spread, Root(math.log(step)), 1e-3)
+        return equations.proxy(State(spread, math.exp(root.position)))[0].noise
+
+    moved, spread, stretch = 1 - floor / error, math.sqrt(error), 1.2
+    feedback = moved * math.log(noise_at(spread) / noise_at(stretch * spread), stretch)
+    power, shape = 1 / (1 + max(feedback, 0.0)), freedom / _SQUARE_VARIATION / moved**2 + 1e-300
+    if shape > 1000:
+        return 0.0
+    return 1 - math.exp(math.lgamma(shape + power) - math.lgamma(shape)) / shape**power
 
 
 def ordinary_bias(slack: float) -> float:

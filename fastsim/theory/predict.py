@@ -14,7 +14,7 @@ from fastsim.theory.budget import Budget, OverBudget, RunBudget, Watch, is_sampl
 from fastsim.theory.choice import with_choices
 from fastsim.theory.dominance import Curve, needs_averaging
 from fastsim.theory.exact_side import DominantDraws, RidgeSide, SeparableSide
-from fastsim.theory.finite_size import Shaking
+from fastsim.theory.finite_size import Shaking, sparse_shortfall
 from fastsim.theory.fixed_point import Equations, Outcome, PenaltySide, Search, State
 from fastsim.theory.loss_side import LossSide
 from fastsim.theory.metrics import in_metric, metric_named
@@ -31,12 +31,16 @@ _NODE_TOLERANCE = 1e-5
 _STAND_IN_TOLERANCE, _ROUGH_TOLERANCE = 1e-2, 1e-4
 # Past this, a standard error from so few draws cannot be trusted either.
 _ROUGHEST_IN_A_RUN = 0.1
-_MOST_BIAS_FROM_ROWS = 0.05
+_MOST_BIAS_FROM_ROWS, _MOST_SHORTFALL = 0.05, 0.03
 _OVER_BUDGET = "it needs more work than a run gives to predictions; `fastsim predict` computes it"
 _NOT_UNIQUE = "under a singular covariance a lasso's coefficients need not be unique"
 _FEW_ROWS = (
     "a few large rows sway the fit so much at this n that its mean error may lie well above the "
     "large-n limit"
+)
+_ALL_OR_NOTHING = (
+    "at this n the fit either stays at its centre or jumps far from it, so its mean error may lie "
+    "well below the large-n limit"
 )
 _NO_OUTCOME = Outcome(math.nan, math.nan, math.nan)
 
@@ -154,9 +158,9 @@ def _mean_outcome(
     """The fixed point's outcome, averaged over what stays random, and its standard error."""
     budget.charge(0)
     equations = Equations(LossSide(cell, budget), cell.n, _shrinkage(cell))
-    side, sampled = _closed_form(cell), is_sampled(cell)
+    side = _closed_form(cell)
     search = Search(side)
-    tolerance = _STAND_IN_TOLERANCE if sampled else _TOLERANCE
+    tolerance = _STAND_IN_TOLERANCE if is_sampled(cell) else _TOLERANCE
     state, outcome = search.solve(equations, _first_guess(cell), tolerance)
     if cell.is_concave:
         return concave.concave_outcome(cell, equations, state, budget), 0.0
@@ -165,9 +169,28 @@ def _mean_outcome(
     rule = realisations(cell, equations, state, budget)
     # Under the squared loss the spread does not move the curvature, and the mean error is enough.
     dominant = None if cell.loss.quadratic else dominant_directions(cell.covariance)
-    if sampled:
-        return MonteCarlo(cell, seed, budget, dominant, common_draws).average(rule, state)
-    draws = DominantDraws(side, dominant, cell.delta) if dominant else None
+    if is_sampled(cell):
+        outcome, error = MonteCarlo(cell, seed, budget, dominant, common_draws).average(rule, state)
+    else:
+        draws = DominantDraws(side, dominant, cell.delta) if dominant else None
+        outcome, error = _average(rule, search, side, draws, state, outcome), 0.0
+    # The average over dominant directions has already allowed for this.
+    if cell.selects and not (cell.loss.quadratic or dominant):
+        floor = float(cell.covariance.quadratic(cell.delta))
+        if sparse_shortfall(equations, state.step, outcome, floor) > _MOST_SHORTFALL:
+            raise NoFixedPoint(_ALL_OR_NOTHING)
+    return outcome, error
+
+
+def _average(
+    rule: Sequence[tuple[Equations, float]],
+    search: Search,
+    side: PenaltySide,
+    draws: DominantDraws | None,
+    state: State,
+    outcome: Outcome,
+) -> Outcome:
+    """Over the noise's realisations and any dominant directions, from the plain fixed point."""
     total = np.zeros(3)
     for realised, weight in rule:
         if len(rule) > 1:
@@ -179,7 +202,7 @@ def _mean_outcome(
                 curve = Curve(realised, side, state, _NODE_TOLERANCE)
                 fields[:2] = curve.fixed_points(draws.by_draw, len(draws.every)).mean(axis=1)
         total += weight * fields
-    return Outcome(*total.tolist()), 0.0
+    return Outcome(*total.tolist())
 
 
 def _check_rows(equations: Equations, side: PenaltySide, state: State) -> None:

@@ -74,9 +74,23 @@ def test_unconverged_and_failed_fits_are_marked_and_counted(tmp_path):
     assert "worst: 3 of ols" in text
 
 
+def test_a_lone_estimator_has_its_longest_grid_down_the_side(tmp_path):
+    noise = Noise(StudentT([5, 9]), scale=[1, 2, 3])
+    study = study_of({"huber": huber_ridge()}, noise=noise)
+    levels = [cell.point["df"] * cell.point["scale"] for cell in study.cells]
+    results = results_of(tmp_path, study, np.outer(levels, np.ones(50)))
+    _, heading, _, *rows = results.table_text("risk").split("\n\n")[0].splitlines()
+    assert heading.split() == ["df", "=", "5", "df", "=", "9"]
+    numbers = [[float(x) for x in re.findall(r" ([\d.]+)", row)] for row in rows]
+    assert numbers == [[scale, 5 * scale, 9 * scale] for scale in (1, 2, 3)]
+    assert results.summary_text("L2_error").startswith("metric = l2_error, n = ")
+
+
 def test_a_wide_table_continues_underneath_and_names_stay_text(tmp_path):
     noises = dict.fromkeys(HOSTILE_NAMES, Noise(Gaussian(), scale=[1, 2, 3]))
-    results = results_of(tmp_path, study_of({"a&b": Estimator()}, noise=noises), DRAWS)
+    results = results_of(
+        tmp_path, study_of({"a&b": Estimator(), "c": Estimator()}, noise=noises), DRAWS
+    )
     text, latex = (results.table_text("risk", format) for format in ("table", "latex"))
     assert max(map(len, text.splitlines())) <= PAGE_WIDTH
     assert text.count("scale = ") == latex.count("scale = ") == 18

@@ -11,8 +11,8 @@ import pytest
 from statsmodels.datasets import stackloss
 
 import fastsim
-from fastsim import Absolute, Huber, Lasso, LogCosh, Quantile, Ridge, Squared
-from tests import oracles
+from fastsim import Absolute, ElasticNet, Huber, Lasso, LogCosh, Quantile, Ridge, Squared
+from tests import awkward, oracles
 from tests.platforms import posix_only
 from tests.replays import solvers_for
 
@@ -173,3 +173,13 @@ def test_descent_leaves_a_lasso_no_more_columns_than_there_are_rows():
         found, least = (fastsim.fit(**problem, intercept=True, solver=s) for s in ("cd", "irls"))
     assert least.converged
     assert not found.converged or found.objective <= least.objective * (1 + 1e-9)
+
+
+def test_an_objective_far_below_the_responses_size_keeps_its_digits():
+    with np.load(Path(__file__).with_name("small_objectives.npz")) as held:
+        wide = {"X": held["wide"], "y": held["wide_y"], "penalty_weights": held["weights"]}
+        offset = {"X": held["offset"], "y": held["offset_y"], "loss": Squared(), "penalty": Lasso()}
+    wide |= {"loss": Squared(), "penalty": ElasticNet(0.5), "lam": 2.988e-6, "intercept": True}
+    assert awkward.excess(fastsim.fit(**wide), **wide) < 1e-9
+    fit = fastsim.fit(**offset, lam=0.0028 * np.geomspace(30, 1, 6), select="cv", folds=2)
+    assert awkward.excess(fit, **offset, **fit.chosen) < 1e-9

@@ -44,13 +44,13 @@ def held_out_residuals(X, y, folds, *estimator):
 @pytest.fixture
 def families(monkeypatch):
     """Every family of candidates that is fitted, with its values of λ."""
-    seen, score = [], selection._score
+    seen, best = [], selection._best
 
-    def spy(family, lams, *rest):
-        seen.append((family, lams))
-        return score(family, lams, *rest)
+    def spy(lines, *rest):
+        seen.extend((line.family, line.lams) for line in lines)
+        return best(lines, *rest)
 
-    monkeypatch.setattr(selection, "_score", spy)
+    monkeypatch.setattr(selection, "_best", spy)
     return seen
 
 
@@ -102,6 +102,45 @@ def test_every_fit_along_a_path_is_the_minimiser(seed, families):
         data = family.X[kept, : X.shape[1]], family.y[kept]
         exact = oracles.solve_weighted(*data, loss, Lasso(), lam, coef, intercept=intercept)
         np.testing.assert_allclose(family.X @ coef, family.X @ exact, atol=1e-5)
+
+
+@pytest.mark.parametrize("loss", [fastsim.Squared(), Huber(0.8), fastsim.LogCosh()], ids=repr)
+@pytest.mark.parametrize("p", [12, 70])
+def test_a_ridge_path_starts_at_its_minimisers(loss, p, families):
+    X, y = sample(45, p, seed=p)
+    weighting = {"intercept": True, "weights": np.r_[0.0, np.linspace(0.2, 5, p - 1)]}
+    options = {"intercept": True, "penalty_weights": weighting["weights"], "select": "cv"}
+    fastsim.fit(X, y, loss, Ridge(), LAMS, **options)
+    ((family, lams),) = families
+    training = family.training(1, 4)
+    starts = training.ridge_starts(family.unit, lams, family.accuracy)
+    path, data = family.path(lams, training), (family.X[training.kept, :p], family.y[training.kept])
+    for lam, start, coef in zip(lams, starts, path.coefs, strict=True):
+        exact = oracles.solve_weighted(*data, loss, Ridge(), lam, coef, **weighting)
+        np.testing.assert_allclose([start, coef], [exact, exact], atol=1e-6)
+
+
+@pytest.mark.parametrize("p", [12, 70])
+def test_a_ridge_path_is_right_where_rounding_hides_its_axes(p, families):
+    X, y = sample(45, p, seed=p)
+    X[:, 4] = 1.7e9 + 1e8 * X[:, 4]
+    fastsim.fit(X, y, Huber(1.0), Ridge(), LAMS, intercept=True, select="cv")
+    ((family, lams),) = families
+    for lam, found in zip(lams, family.path(lams, family.training()).outcomes, strict=True):
+        alone = fastsim.fit(X, y, Huber(1.0), Ridge(), lam, solver="irls", intercept=True)
+        assert found["objective"] == pytest.approx(alone.objective, rel=1e-9)
+
+
+@pytest.mark.parametrize("loss", [fastsim.Squared(), Huber(1.5)], ids=repr)
+def test_descent_alone_follows_a_wide_group_lasso_path(loss, families):
+    X, y = sample(60, 200, seed=8)
+    fastsim.fit(X, y, loss, GroupLasso(5), intercept=True, select="cv", folds=2)
+    ((family, lams),) = families
+    path = family.path(lams, family.training())
+    assert not path.outcomes["rung"].any()
+    data, coef = (family.X[:, :-1], family.y), path.coefs[-1]
+    exact = oracles.solve_weighted(*data, loss, GroupLasso(5), lams[-1], coef, intercept=True)
+    np.testing.assert_allclose(coef, exact, atol=1e-5)
 
 
 @pytest.mark.parametrize("loss", [fastsim.Squared(), Huber(0.5), Quantile(0.3)], ids=repr)

@@ -9,7 +9,7 @@ import pytest
 
 from fastsim.losses import Absolute, Huber, Power, Squared
 from fastsim.model.covariance import Matrix
-from fastsim.model.noise import Contaminated, Gaussian, LogNormal
+from fastsim.model.noise import Contaminated, Gaussian, LogNormal, Pareto
 from fastsim.penalties import GroupLasso, Lasso, Ridge
 from fastsim.study import Signal
 from fastsim.theory.budget import Budget
@@ -92,6 +92,14 @@ def test_a_sparse_fit_to_a_few_heavy_rows_is_withheld():
     options = {"signal": Signal(beta=[3, 1.5, 0, 0, 2]), "entries": {"rows_df": 3}, "lam": 0.3}
     assert "a few large rows" in predicted(100, 400, penalty=Lasso(), **options).reason
     assert not predicted(4000, 400, penalty=Lasso(), **options).reason
+
+
+@pytest.mark.parametrize(("penalty", "lam"), [(Lasso(), 0.15), (GroupLasso(5), 0.1)], ids=repr)
+def test_a_sparse_fit_that_stays_or_jumps_is_withheld(penalty, lam):
+    """Under Pareto noise the simulated errors are 23% and 57% below the limit."""
+    options = {"loss": Huber(1.345), "penalty": penalty, "lam": lam, "scale": 10}
+    assert "or jumps" in predicted(500, 125, law=Pareto(1.5), **options).reason
+    assert not predicted(500, 125, law=Gaussian(), **options).reason
 
 
 @pytest.mark.parametrize(("p", "rho"), [(40, 0.9), (40, -0.025), (2, -0.9)])

@@ -8,8 +8,14 @@ import numpy as np
 from fastsim.jit.compiler import helper
 from fastsim.jit.factors import PANEL_ROWS, finish_factor, solve_factored
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, assign, blend, count_above, fill
-from fastsim.penalties.compiled import CompiledPenalty, group_at, group_step, soft_step
+from fastsim.jit.vectors import Table, Vector, add, assign, blend, count_above, dot, fill
+from fastsim.penalties.compiled import (
+    CompiledPenalty,
+    group_at,
+    group_step,
+    penalty_along,
+    soft_step,
+)
 
 # Nearly collinear columns can leave the minimiser this many sweeps' steps away.
 CAUTION = 1000.0
@@ -74,13 +80,19 @@ def _sweep(model: Quadratic) -> float:
 
 
 @helper
+def _copy_block(model: Quadratic, listed: Vector, damping: float, block: Table) -> None:
+    """Fill the lower triangle of the listed columns' block."""
+    for a in range(listed.size):
+        for b in range(a + 1):
+            block[a, b] = model.gram[listed[a], listed[b]]
+        block[a, a] *= 1 + damping
+
+
+@helper
 def factorise_block(model: Quadratic, listed: Vector, damping: float) -> float:
     """Factorise the listed columns' block at the start of the memory; return its conditioning."""
     factor = view(model.memory, (listed.size, listed.size), np.float64)
-    for a in range(listed.size):
-        for b in range(a + 1):
-            factor[a, b] = model.gram[listed[a], listed[b]]
-        factor[a, a] *= 1 + damping
+    _copy_block(model, listed, damping, factor)
     return finish_factor(factor, False, model.vectors.image)
 
 
@@ -156,6 +168,55 @@ def _jump_to_support_minimum(model: Quadratic) -> None:
 
 
 @helper
+def _list_groups_in_use(model: Quadratic) -> int:
+    """Put their columns in `indices`, with any that is in no group; return how many."""
+    coef, penalty, count = model.vectors.coef, model.penalty, 0
+    for j in range(coef.size):
+        first, model.indices[count] = j - j % penalty.group_size, j
+        group = coef[first : group_at(penalty, first)[0]]
+        count += j >= penalty.slopes or count_above(group, 0.0) > 0
+    return count
+
+
+@helper
+def _step_on_groups(model: Quadratic) -> None:
+    """A Newton step on the groups in use, whose norms are smooth, halved until it descends."""
+    (coef, moved, descent, _, _, step, total, image), penalty = model.vectors, model.penalty
+    support = model.indices[: _list_groups_in_use(model)]
+    hessian = view(model.memory, (support.size, support.size), np.float64)
+    _copy_block(model, support, DAMPING, hessian)
+    for a in range(support.size):
+        j = support[a]
+        step[a], first = descent[j], j - j % penalty.group_size
+        if j < penalty.slopes:
+            last, level = group_at(penalty, first)
+            squares = dot(coef[first:last], coef[first:last])
+            bend = level / math.sqrt(squares)
+            step[a] -= bend * coef[j]
+            for k in range(first, j + 1):
+                hessian[a, a + k - j] += bend * ((k == j) - coef[j] * coef[k] / squares)
+    if not finish_factor(hessian, False, image) > 1e-13:
+        return
+    solve_factored(hessian, step[: support.size])
+    fill(total, 0.0)
+    fill(image, 0.0)
+    for a in range(support.size):
+        total[support[a]] = step[a]
+        add(image, step[a], model.gram[support[a]])
+    fall, bend, share = dot(descent, total), dot(image, total), 1.0
+    norms = CompiledPenalty(penalty.l1, 0.0, penalty.group_size, penalty.slopes, penalty.weights)
+    for _ in range(8):
+        # The objective is convex, so its slopes halfway and at the end bound its change.
+        slopes = penalty_along(norms, 0.0, coef, total, share / 2)[0] + 1.5 * share * bend
+        if slopes + penalty_along(norms, 0.0, coef, total, share)[0] <= 2 * fall:
+            add(descent, -share, image)
+            add(coef, share, total)
+            add(moved, share, total)
+            return
+        share /= 2
+
+
+@helper
 def descend(model: Quadratic, accuracy: float, sweep_limit: int) -> float:
     """Sweep until the distance left is `accuracy` times the first sweep's; return their ratio.
 
@@ -168,7 +229,10 @@ def descend(model: Quadratic, accuracy: float, sweep_limit: int) -> float:
         if not CAUTION * math.sqrt(latest) > accuracy * math.sqrt(first):
             break
         owed, support = owed + 1, count_above(model.vectors.coef, 0.0)
-        if model.penalty.group_size == 1 and owed > 8 + support**2 / (50 * len(model.gram)):
-            _jump_to_support_minimum(model)
+        if owed > 8 + support**2 / (50 * len(model.gram)):
+            if model.penalty.group_size == 1:
+                _jump_to_support_minimum(model)
+            else:
+                _step_on_groups(model)
             owed = 0.0
     return CAUTION * math.sqrt(latest / first) if first > 0 else 0.0

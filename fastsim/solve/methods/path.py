@@ -100,14 +100,14 @@ def _is_support_in_doubt(problem: Problem, work: Workspace, path: Path, allowed:
 
 
 @helper
-def _snap_length(problem: Problem, work: Workspace, path: Path, allowed: float) -> float:
-    """About how far `snap_to_zero` would move a residual."""
-    penalty, size, squares = problem.penalty, _negligible(work, path, allowed), 0.0
-    for first in range(0, penalty.slopes if penalty.l1 > 0 else 0, penalty.group_size):
+def _fill_snap(problem: Problem, work: Workspace, path: Path, allowed: float, step: Vector) -> None:
+    """The step that zeroes the groups which only the rounding of their corner holds away."""
+    penalty, size = problem.penalty, _negligible(work, path, allowed)
+    fill(step, 0.0)
+    for first in range(0, penalty.slopes, penalty.group_size):
         if _magnitude(problem, work, first) < size:
             for j in range(first, group_at(penalty, first)[0]):
-                squares += work.coef[j] ** 2 * problem.design.variances[j]
-    return math.sqrt(squares)
+                step[j] = -work.coef[j]
 
 
 @helper
@@ -121,7 +121,10 @@ def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allow
     excess = width / (allowed * (0.1 if curved else 1e-6) + 1e-300)
     if not problem.goal.of_risk:
         # Setting the near-zeros to zero moves residuals, which near a kink costs in proportion.
-        snapping = 0.0 if problem.loss.quadratic else _snap_length(problem, work, path, allowed)
+        snapping = 0.0
+        if problem.penalty.l1 > 0 and not problem.loss.quadratic:
+            _fill_snap(problem, work, path, allowed, work.spare)
+            snapping = size_of(problem, work.spare)
         slope = score_at(problem.loss, path.scale) - score_at(problem.loss, -path.scale)
         cost = step.smoothing + snapping * slope
         allowed_cost = problem.goal.gap * step.objective + 1e-300
@@ -149,12 +152,7 @@ def narrowed(problem: Problem, work: Workspace, path: Path, step: Step) -> Path:
 def snap_to_zero(
     problem: Problem, work: Workspace, path: Path, allowed: float, step: Vector
 ) -> None:
-    """Zero the groups that only the rounding of their corner holds away from it."""
-    penalty, coef, size = problem.penalty, work.coef, _negligible(work, path, allowed)
-    fill(step, 0.0)
-    for first in range(0, penalty.slopes, penalty.group_size):
-        if _magnitude(problem, work, first) < size:
-            for j in range(first, group_at(penalty, first)[0]):
-                step[j] = -coef[j]
-    shift(coef, work.error, problem.truth, 1.0, step)
+    """Make the fit's zeros exact, with `step` for scratch."""
+    _fill_snap(problem, work, path, allowed, step)
+    shift(work.coef, work.error, problem.truth, 1.0, step)
     measure(problem, work)

@@ -98,8 +98,9 @@ def message_passing(problem: Problem, work: Workspace) -> int:
     # Rounding comes from the exact products that began the fit, and from the steps since.
     begun, first_scores = progress.squared_error, dot(scores, scores) / n
     travelled = score_travel = leverage = steep = 0.0
-    # At a kink the scores' lag, which is part of a step's size, already overstates the distance.
-    margin = min(1 + 100 / side, 2.0) if problem.loss.kinked else 2.0
+    # A small X may be far from the mean field. At a kink the scores' lag, which is part of a step's
+    # size, already overstates the distance.
+    margin = max(min(1 + 100 / side, 6.0), 1.0 if problem.loss.kinked else 2.0)
     step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
     while True:
         step, prox_step = step + 1, progress.prox_step

@@ -14,8 +14,9 @@ from bench import contest, measure
 from fastsim import Design, Estimator, Huber, Noise, Signal, StudentT, Study
 
 LIMIT = 1.4
-# Each size with its replications; the errors of larger designs vary less.
-SIZES = {"100x400": 200, "200x1000": 100, "300x150": 100, "2000x1000": 30}
+SIZES = ["100x400", "200x1000", "300x150", "2000x1000"]
+# At each size. The errors of a ridge, and of a larger design, vary less.
+REPLICATIONS = {"lasso": (200, 100, 100, 20), "ridge": (40, 20, 40, 3)}
 NOISES = {"Gaussian": fastsim.Gaussian(), "t(1.5)": StudentT(1.5), "Cauchy": StudentT(1)}
 PENALTIES = {
     "lasso": (fastsim.Lasso(), Signal(beta=[3, 1.5, 0, 0, 2])),
@@ -41,7 +42,7 @@ def main() -> None:
     """Print a row for each penalty and size."""
     options = measure.parser(__doc__)
     options.add_argument("--penalty", nargs="+", choices=PENALTIES, default=list(PENALTIES))
-    options.add_argument("--size", nargs="+", choices=SIZES, default=list(SIZES))
+    options.add_argument("--size", nargs="+", choices=SIZES, default=SIZES)
     options.add_argument("--replications", type=int, help="in place of each size's own")
     arguments = measure.begin(options)
     titles = (f"{noise}: cv, loo" for noise in NOISES)
@@ -49,7 +50,7 @@ def main() -> None:
     missed = False
     for name in arguments.penalty:
         for size in arguments.size:
-            count = arguments.replications or SIZES[size]
+            count = arguments.replications or REPLICATIONS[name][SIZES.index(size)]
             found, unconverged = zip(
                 *(ratios(name, size, law, count) for law in NOISES.values()), strict=True
             )

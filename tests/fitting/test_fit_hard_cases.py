@@ -183,3 +183,11 @@ def test_an_objective_far_below_the_responses_size_keeps_its_digits():
     assert awkward.excess(fastsim.fit(**wide), **wide) < 1e-9
     fit = fastsim.fit(**offset, lam=0.0028 * np.geomspace(30, 1, 6), select="cv", folds=2)
     assert awkward.excess(fit, **offset, **fit.chosen) < 1e-9
+
+
+def test_a_newton_step_on_groups_leaves_nothing_along_nearly_collinear_columns():
+    with np.load(Path(__file__).with_name("soft_group.npz")) as held:
+        problem = {**held, "loss": fastsim.Power(1.4), "penalty": fastsim.GroupLasso(4)}
+    with warnings.catch_warnings(action="ignore"):
+        fit = fastsim.fit(**problem, lam=5.063e-5, solver="cd")
+    assert not fit.converged or awkward.excess(fit, **problem, lam=5.063e-5) < 1e-9

@@ -8,7 +8,17 @@ import numpy as np
 from fastsim.jit.compiler import helper
 from fastsim.jit.factors import PANEL_ROWS, finish_factor, solve_factored
 from fastsim.jit.system import view
-from fastsim.jit.vectors import Table, Vector, add, assign, blend, count_above, dot, fill
+from fastsim.jit.vectors import (
+    Table,
+    Vector,
+    add,
+    assign,
+    blend,
+    count_above,
+    dot,
+    fill,
+    weighted_squares,
+)
 from fastsim.penalties.compiled import (
     CompiledPenalty,
     group_at,
@@ -16,6 +26,7 @@ from fastsim.penalties.compiled import (
     penalty_along,
     soft_step,
 )
+from fastsim.solve.methods.normal_equations import STRAINED
 
 # Nearly collinear columns can leave the minimiser this many sweeps' steps away.
 CAUTION = 1000.0
@@ -179,12 +190,15 @@ def _list_groups_in_use(model: Quadratic) -> int:
 
 
 @helper
-def _step_on_groups(model: Quadratic) -> None:
-    """A Newton step on the groups in use, whose norms are smooth, halved until it descends."""
+def _step_on_groups(model: Quadratic) -> float:
+    """A Newton step on the groups in use, whose norms are smooth, halved until it descends.
+
+    Returns the whole step's length over that of all the moves so far, or NaN if there is none.
+    """
     (coef, moved, descent, _, _, step, total, image), penalty = model.vectors, model.penalty
     support = model.indices[: _list_groups_in_use(model)]
     hessian = view(model.memory, (support.size, support.size), np.float64)
-    _copy_block(model, support, DAMPING, hessian)
+    _copy_block(model, support, 0.0, hessian)
     for a in range(support.size):
         j = support[a]
         step[a], first = descent[j], j - j % penalty.group_size
@@ -195,8 +209,8 @@ def _step_on_groups(model: Quadratic) -> None:
             step[a] -= bend * coef[j]
             for k in range(first, j + 1):
                 hessian[a, a + k - j] += bend * ((k == j) - coef[j] * coef[k] / squares)
-    if not finish_factor(hessian, False, image) > 1e-13:
-        return
+    if not finish_factor(hessian, False, image) > STRAINED:
+        return math.nan
     solve_factored(hessian, step[: support.size])
     fill(total, 0.0)
     fill(image, 0.0)
@@ -212,27 +226,36 @@ def _step_on_groups(model: Quadratic) -> None:
             add(descent, -share, image)
             add(coef, share, total)
             add(moved, share, total)
-            return
+            break
         share /= 2
+    for j in range(coef.size):
+        image[j] = model.gram[j, j]
+    return math.sqrt(weighted_squares(total, image) / (weighted_squares(moved, image) + 1e-300))
 
 
 @helper
 def descend(model: Quadratic, accuracy: float, sweep_limit: int) -> float:
     """Sweep until the distance left is `accuracy` times the first sweep's; return their ratio.
 
-    Once the sweeps have cost as much as a factorisation of the support would, it is tried.
+    Once the sweeps have cost as much as a factorisation of the support would, it is tried. What a
+    step on groups leaves may hide from sweeps, so the next such step must measure it.
     """
-    first = latest = owed = 0.0
+    first = latest = owed = leap = 0.0
     for sweep in range(sweep_limit):
         latest = _sweep(model)
         first = latest if sweep == 0 else first
-        if not CAUTION * math.sqrt(latest) > accuracy * math.sqrt(first):
+        settled = not CAUTION * math.sqrt(latest) > accuracy * math.sqrt(first)
+        if settled and leap <= accuracy:
             break
         owed, support = owed + 1, count_above(model.vectors.coef, 0.0)
-        if owed > 8 + support**2 / (50 * len(model.gram)):
-            if model.penalty.group_size == 1:
-                _jump_to_support_minimum(model)
-            else:
-                _step_on_groups(model)
-            owed = 0.0
-    return CAUTION * math.sqrt(latest / first) if first > 0 else 0.0
+        if not settled and owed <= 8 + support**2 / (50 * len(model.gram)):
+            continue
+        owed = 0.0
+        if model.penalty.group_size == 1:
+            _jump_to_support_minimum(model)
+            continue
+        before, found = leap, _step_on_groups(model)
+        leap = before if math.isnan(found) else found
+        if settled and leap > before / 2:
+            break
+    return max(CAUTION * math.sqrt(latest / first), leap) if first > 0 else 0.0

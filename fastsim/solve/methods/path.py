@@ -118,7 +118,7 @@ def excess_blur(problem: Problem, work: Workspace, path: Path, step: Step, allow
         problem.loss.quadratic and problem.design.p <= problem.n_kept,
         blur(problem, work, path),
     )
-    excess = width / (allowed * (0.1 if curved else 1e-6) + 1e-300)
+    excess = width / (allowed * (3e-3 if curved else 1e-6) + 1e-300)
     if not problem.goal.of_risk:
         # Setting the near-zeros to zero moves residuals, which near a kink costs in proportion.
         snapping = 0.0

@@ -140,7 +140,12 @@ def _step_share(problem: Problem, line: Line) -> float:
 
 @helper
 def _hides_a_direction(problem: Problem, model: Quadratic, chosen: Vector, scores: Vector) -> bool:
-    """Whether columns that no corner holds are too nearly collinear for sweeps to show it."""
+    """Whether columns that no corner holds are too nearly collinear for sweeps to show it.
+
+    Even those of a random X may be, on the few rows where a nearly kinked loss is curved.
+    """
+    if problem.design.random and problem.loss.quadratic:
+        return False
     is_lasso = model.penalty.l2 == 0 and model.penalty.group_size == 1
     if is_lasso and count_above(model.vectors.coef, 0.0) > problem.n_kept:
         return True
@@ -148,7 +153,8 @@ def _hides_a_direction(problem: Problem, model: Quadratic, chosen: Vector, score
     for a in range(chosen.size):
         level = model.penalty.l1 * model.penalty.weights[a]
         model.indices[count] = a
-        count += level <= 1e-4 * force * math.sqrt(problem.design.variances[chosen[a]])
+        in_use = is_lasso and problem.design.random and model.vectors.coef[a] != 0
+        count += in_use or level <= 1e-4 * force * math.sqrt(problem.design.variances[chosen[a]])
     return not factorise_block(model, model.indices[:count], 0.0) > STRAINED
 
 
@@ -184,10 +190,8 @@ def coordinate_descent(problem: Problem, work: Workspace) -> int:
         if outsiders:
             chosen = work.indices[: choose_set(penalty, claims, room, members, work.indices)]
         model = _model_on(problem, work, chosen)
-        if outcome == ARRIVED and not design.random:
-            return (
-                STEP_LIMIT if _hides_a_direction(problem, model, chosen, rows.scores) else outcome
-            )
+        if outcome == ARRIVED and _hides_a_direction(problem, model, chosen, rows.scores):
+            return STEP_LIMIT
         if outcome != RUNNING:
             return outcome
 

@@ -60,6 +60,22 @@ def _repaced(pace: Pace, step: int, rate: float, size: float) -> Pace:
     return Pace(min(max(restraint, 0.1), 1.0), usual_rate, step, size)
 
 
+class Swing(NamedTuple):
+    """How far eᵀΣe has moved up and down since the step `marked`, and in the stretch before."""
+
+    marked: int
+    latest: float
+    earlier: float
+
+
+@helper
+def _swung(swing: Swing, step: int, change: float) -> Swing:
+    """Each stretch is a fifth as long as the run before it."""
+    if 5 * step >= 6 * swing.marked:
+        return Swing(step, abs(change), swing.latest)
+    return Swing(swing.marked, swing.latest + abs(change), swing.earlier)
+
+
 @helper
 def _resume(problem: Problem, work: Workspace, pull: Vector) -> bool:
     """Take up the scores that an earlier turn left, or start them; return whether it left any."""
@@ -102,6 +118,7 @@ def message_passing(problem: Problem, work: Workspace) -> int:
     # size, already overstates the distance.
     margin = max(min(1 + 100 / side, 6.0), 1.0 if problem.loss.kinked else 2.0)
     step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
+    swing = Swing(0, math.inf, math.inf)
     while True:
         step, prox_step = step + 1, progress.prox_step
         sums = score_step(problem, work, change, damping, step, spare)
@@ -141,7 +158,13 @@ def message_passing(problem: Problem, work: Workspace) -> int:
         growing = prox_step < 0.7 * response.prox_step and stride > 0
         # Nor, if X may be nearly singular, before the steps shrink. Steep rows would hide that.
         singular = rate * curvature > 0.99 * measured and size > 0.1 * longest
-        if growing or singular or damping == 0:
+        # With more steps than dimensions the mean field has failed, and the risk itself must rest.
+        swing, rest = (
+            _swung(swing, step, progress.change),
+            problem.goal.tol * progress.squared_error,
+        )
+        restless = step > side and swing.latest + swing.earlier > rest
+        if growing or singular or restless or damping == 0:
             distance = max(distance, 2 * allowance(problem, work))
         if penalty.l1 > 0 and distance <= allowance(problem, work):
             each = distance / math.sqrt(max(share * penalty.slopes, 1.0))

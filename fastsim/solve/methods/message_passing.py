@@ -118,7 +118,7 @@ def message_passing(problem: Problem, work: Workspace) -> int:
     # size, already overstates the distance.
     margin = max(min(1 + 100 / side, 6.0), 1.0 if problem.loss.kinked else 2.0)
     step, longest, pace = 0, 0.0, Pace(1.0, 0.0, 0, math.inf)
-    swing = Swing(0, math.inf, math.inf)
+    swing = Swing(progress.iterations, 0.0, math.inf)
     while True:
         step, prox_step = step + 1, progress.prox_step
         sums = score_step(problem, work, change, damping, step, spare)
@@ -159,11 +159,9 @@ def message_passing(problem: Problem, work: Workspace) -> int:
         # Nor, if X may be nearly singular, before the steps shrink. Steep rows would hide that.
         singular = rate * curvature > 0.99 * measured and size > 0.1 * longest
         # With more steps than dimensions the mean field has failed, and the risk itself must rest.
-        swing, rest = (
-            _swung(swing, step, progress.change),
-            problem.goal.tol * progress.squared_error,
-        )
-        restless = step > side and swing.latest + swing.earlier > rest
+        swing = _swung(swing, progress.iterations, progress.change)
+        swaying = 10 * (swing.latest + swing.earlier) > problem.goal.tol * progress.squared_error
+        restless = swaying and progress.iterations > side
         if growing or singular or restless or damping == 0:
             distance = max(distance, 2 * allowance(problem, work))
         if penalty.l1 > 0 and distance <= allowance(problem, work):
